@@ -1,0 +1,76 @@
+"""A student together with its losses."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from compress.distillation.augmentation import NO_LABEL
+from compress.distillation.lessons import Lesson
+from compress.distillation.targets import DEPTHS, look_inside
+from compress.hardware import autocast
+from compress.model.building import set_weights
+from compress.model.recording import real_tokens
+from compress.model.transformer import Transformer
+from compress.pruning.algebra import regress
+from compress.settings import Training
+
+
+class Learner(nn.Module):
+    """Its forward pass gives each row's loss, so that a batch can be split among processes and passes at will."""
+
+    def __init__(self, student: Transformer, sample: Sequence[Lesson], settings: Training) -> None:
+        super().__init__()
+        self.student, self.settings = student, settings
+        self.translators = nn.ModuleList(_fit_translators(student, sample) if settings.hidden_weight else [])
+
+    def forward(self, lesson: Lesson) -> Tensor:
+        settings, mask = self.settings, lesson["attention_mask"]
+        inside = look_inside(self.student, lesson, attention="attention.0" in lesson)
+        loss = settings.logit_weight * _softened_divergence(inside.logits, lesson["logits"], settings.temperature)
+        hard = functional.cross_entropy(inside.logits, lesson["labels"], ignore_index=NO_LABEL, reduction="none")
+        loss = loss + settings.label_weight * hard
+        for depth, translator in enumerate(self.translators):
+            state, target = _common_tokens(inside.states[depth], lesson[f"state.{depth}"])
+            error = (translator(state).float() - target).square().sum(-1)
+            loss = loss + settings.hidden_weight / len(DEPTHS) * _mean_over_tokens(error, mask)
+        for depth, pattern in inside.attention.items():
+            if f"attention.{depth}" in lesson:
+                pattern, target = _common_tokens(pattern.float(), lesson[f"attention.{depth}"].float())
+                divergence = functional.kl_div((pattern + 1e-6).log(), target, reduction="none").sum(-1)
+                loss = loss + settings.attention_weight / len(DEPTHS) * _mean_over_tokens(divergence, mask)
+        return loss
+
+
+def _softened_divergence(logits: Tensor, target: Tensor, temperature: float) -> Tensor:
+    ours, theirs = (logits / temperature).log_softmax(-1), (target / temperature).log_softmax(-1)
+    # The square keeps gradients of one size at any temperature. At the default of 2 the factor is one.
+    return functional.kl_div(ours, theirs, log_target=True, reduction="none").sum(-1) * (temperature / 2) ** 2
+
+
+def _common_tokens(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
+    """Where either side has only its first token, that is all that can be compared."""
+    length = min(ours.shape[1], theirs.shape[1])
+    return ours[:, :length], theirs[:, :length]
+
+
+def _mean_over_tokens(values: Tensor, mask: Tensor) -> Tensor:
+    mask = mask[:, : values.shape[1]]
+    return (values * mask).sum(1) / mask.sum(1)
+
+
+@torch.no_grad()
+def _fit_translators(student: Transformer, sample: Sequence[Lesson]) -> list[nn.Linear]:
+    """Fit a linear map from each of the student's states to its target, so that training starts without a jolt."""
+    with autocast("auto", torch.device("cpu")):
+        states = [look_inside(student, lesson, attention=False).states for lesson in sample]
+    translators = []
+    for depth in range(len(DEPTHS)):
+        pairs = [_common_tokens(ours[depth], lesson[f"state.{depth}"]) for ours, lesson in zip(states, sample)]
+        x, y = (torch.cat([*map(real_tokens, side, sample)]).float() for side in zip(*pairs))
+        translator = nn.Linear(x.shape[1], y.shape[1], device="meta")
+        damping = 0.01 + 0.5 * x.shape[1] / len(x)
+        set_weights(translator, *regress(x, y, torch.zeros(y.shape[1], x.shape[1]), damping))
+        translators.append(translator)
+    return translators

@@ -1,0 +1,128 @@
+"""Students other than the pruned teacher: the teacher cut to a shape, or another pretrained model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compress.distillation.augmentation import as_text
+from compress.distillation.lessons import Lesson
+from compress.errors import InputError
+from compress.model.building import build, copy, rebuild, set_weights
+from compress.model.checkpoint import Checkpoint
+from compress.model.recording import Batch, as_batch, real_tokens, recording
+from compress.model.transformer import Attention, Transformer
+from compress.pruning.algebra import Moments, damped, square_root
+from compress.pruning.statistics import measure
+from compress.pruning.units import keep_units, rank
+from compress.pruning.width import choose_basis, narrow
+from compress.settings import Shape
+from compress.sources import Source
+from compress.tasks import Interface
+from edge_runtime.text import Text, Tokens, pad
+
+
+def open_student(source: Source, teacher: Interface, seed: int) -> Checkpoint:
+    if source.kind == "transformers":
+        from compress.importers.pretrained import load_with_new_head
+
+        student = load_with_new_head(source.location, teacher.labels, seed)
+    else:
+        student = source.checkpoint
+    if student.interface.labels != teacher.labels:
+        raise InputError(f"The student {source.name} has other labels than the teacher.")
+    max_length = min(student.interface.max_length, teacher.max_length)
+    return replace(student, interface=replace(student.interface, max_length=max_length))
+
+
+def check_shape(teacher: Transformer, shape: Shape) -> None:
+    sizes = teacher.architecture
+    limits = {"layers": len(sizes.layers), "hidden": sizes.hidden}
+    limits |= {name: max(getattr(layer, name) for layer in sizes.layers) for name in ("heads", "ffn")}
+    for name, limit in limits.items():
+        if (getattr(shape, name) or 0) > limit:
+            raise InputError(f"The student's {name}={getattr(shape, name)} is more than the teacher's {limit}.")
+
+
+def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) -> Transformer:
+    check_shape(teacher, shape)
+    model = _with_layers(teacher, shape.layers or len(teacher.layers))
+    statistics = measure(model, sample)
+    for block, entry in zip(model.blocks, statistics[1:]):
+        units = shape.heads if isinstance(block, Attention) else shape.ffn
+        if units is not None and units < block.units:
+            keep_units(block, rank(block, entry).best(units), entry)
+    model = rebuild(model, sparsity=None)
+    hidden = shape.hidden or model.architecture.hidden
+    head_size = max(hidden // max(1, *(layer.heads for layer in model.architecture.layers)), 1)
+    if head_size < model.architecture.head_size and shape.hidden:
+        model = _with_head_size(model, head_size, sample)
+    return (
+        narrow(model, choose_basis(model, statistics, hidden), sample) if hidden < model.architecture.hidden else model
+    )
+
+
+def _with_layers(teacher: Transformer, count: int) -> Transformer:
+    """Keep evenly spaced layers, the last among them, since the head reads it."""
+    kept = np.linspace(len(teacher.layers) - 1, 0, count).round().astype(int)[::-1]
+    weights = {name: w for name, w in teacher.state_dict().items() if not name.startswith("layers.")}
+    for new, old in enumerate(kept):
+        weights |= teacher.layers[old].state_dict(prefix=f"layers.{new}.")
+    layers = tuple(teacher.architecture.layers[old] for old in kept)
+    return copy(build(teacher.architecture.model_copy(update={"layers": layers}), weights))
+
+
+@torch.no_grad()
+def _with_head_size(model: Transformer, size: int, sample: Sequence[Batch]) -> Transformer:
+    """Keep the directions in each head that carry most of its query-key and value-output products."""
+    blocks = [block for block in model.blocks if isinstance(block, Attention) and block.units]
+    moments = {reader: Moments() for block in blocks for reader in block.readers}
+    for batch in sample:
+        with recording(moments) as calls:
+            model(**batch)
+        for reader, entry in moments.items():
+            entry.add(real_tokens(calls[reader].output, batch))
+    for block in blocks:
+        q, k, v = (moments[reader] for reader in block.readers)
+        output, old = block.output, block.unit_size
+        to_query, to_key = _shared_rank(q.covariance + torch.outer(q.mean, q.mean), k.covariance, old, size)
+        to_value, from_value = _shared_rank(v.covariance, output.weight.T @ output.weight, old, size)
+        # Scores are divided by the root of the head size, which has just shrunk.
+        for reader, matrix in zip(block.readers, (to_query * (size / old) ** 0.5, to_key, to_value)):
+            set_weights(reader, matrix @ reader.weight, matrix @ reader.bias)
+        weight = output.weight @ from_value.T
+        set_weights(output, weight, output.bias + output.weight @ v.mean - weight @ to_value @ v.mean)
+        block.unit_size = size
+    return rebuild(model, head_size=size)
+
+
+def _shared_rank(first: Tensor, second: Tensor, old: int, new: int) -> tuple[Tensor, Tensor]:
+    """Return block-diagonal maps A and B, such that (Ax) . (By) is close to x . y within each head.
+
+    `first` and `second` are the second moments of x and y.
+    """
+    left, right = [], []
+    for head in (slice(start, start + old) for start in range(0, len(first), old)):
+        x_root, y_root = (square_root(damped(moments[head, head], 1e-3)) for moments in (first, second))
+        u, values, vh = torch.linalg.svd(x_root @ y_root)
+        a, b = vh[:new] @ y_root / values[:new, None].sqrt(), u.T[:new] @ x_root / values[:new, None].sqrt()
+        balance = (b.norm(dim=1, keepdim=True) / a.norm(dim=1, keepdim=True)).sqrt()
+        left.append(a * balance)
+        right.append(b / balance)
+    return torch.block_diag(*left), torch.block_diag(*right)
+
+
+def reads_alike(teacher: Interface, student: Interface, texts: Sequence[Text]) -> bool:
+    same_words = teacher.encoder.tokenizer.get_vocab() == student.encoder.tokenizer.get_vocab()
+    same_length = teacher.max_length == student.max_length
+    return same_words and same_length and teacher.encoder.encode(texts) == student.encoder.encode(texts)
+
+
+def retokenize(batch: Lesson, teacher: Interface, student: Interface) -> Lesson:
+    """Spell the rows in the student's tokens. Only the first token still lines up with the teacher's."""
+    rows = zip(batch["input_ids"], batch["token_type_ids"], batch["attention_mask"].bool())
+    texts = [as_text(Tokens(ids[real].tolist(), parts[real].tolist()), teacher.encoder) for ids, parts, real in rows]
+    kept = {name: x[:, :1] if name.startswith("state.") else x for name, x in batch.items() if "attention." not in name}
+    return kept | as_batch(pad(student.encoder.encode(texts)))

@@ -1,0 +1,88 @@
+"""One optimizer step, spread over processes and passes, and the state needed to resume after it."""
+
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+
+from compress.distillation import team
+from compress.distillation.lessons import Lesson
+from compress.distillation.losses import Learner
+from compress.errors import CompressError
+from compress.hardware import autocast
+from compress.model.building import block_matrices
+from compress.settings import Training
+
+WARM_UP_STEPS = 10
+# The result is a running average of the weights, over about this many steps. It does the work of a decaying
+# learning rate without knowing the last step beforehand, so a run stopped by the clock can be repeated by steps.
+AVERAGED_STEPS = 100
+_ADAM_STATE = ("exp_avg", "exp_avg_sq")
+
+
+class Trainer:
+    def __init__(self, learner: Learner, settings: Training, saved: dict[str, Tensor] | None) -> None:
+        self._settings = settings
+        self._accelerator = team.accelerator()
+        learner.to(self._accelerator.device)
+        for name, parameter in learner.named_parameters():
+            # Frozen words keep their places beside words that the data lacks. Softmax ignores a key's bias.
+            parameter.requires_grad_(parameter.numel() > 0 and not name.endswith(("words.weight", "key.bias")))
+        self._weights = {name: weight for name, weight in learner.named_parameters() if weight.requires_grad}
+        self._average = {name: weight.detach().clone() for name, weight in self._weights.items()}
+        sparse = block_matrices(learner.student).values() if learner.student.architecture.sparsity else ()
+        self._zeros = [(layer.weight, layer.weight == 0) for layer in sparse]
+        optimizer = torch.optim.AdamW(self._weights.values(), betas=(0.9, 0.98), eps=1e-7, weight_decay=0, fused=True)
+        self.steps = 0
+        if saved is not None:
+            self._restore(optimizer, saved)
+        self._learner, self._optimizer = self._accelerator.prepare(learner, optimizer)
+
+    def step(self, lesson: Lesson) -> float:
+        """Learn from one batch, of which each process takes its share. Return that share's loss."""
+        accelerator, rows = self._accelerator, len(lesson["labels"])
+        shares = torch.arange(rows).tensor_split(accelerator.num_processes * self._settings.accumulate)
+        mine = shares[accelerator.process_index :: accelerator.num_processes]
+        total = 0.0
+        for share in mine:
+            # A process with no rows must still take part in the exchange of gradients.
+            part = {name: x[share if len(share) else [0]].to(accelerator.device) for name, x in lesson.items()}
+            with nullcontext() if share is mine[-1] else accelerator.no_sync(self._learner):
+                with autocast(self._settings.precision, accelerator.device):
+                    loss = self._learner(part).sum() * (accelerator.num_processes / rows if len(share) else 0)
+                accelerator.backward(loss)
+            total += loss.item()
+        for weight, zeros in self._zeros:
+            if weight.grad is not None:
+                weight.grad.masked_fill_(zeros, 0)
+        norm = accelerator.clip_grad_norm_(self._weights.values(), 1.0)
+        if accelerator.scaler is None and not norm.isfinite():
+            raise CompressError("Training diverged: the loss is no longer a number. Lower the learning rate.")
+        self.steps += 1
+        self._optimizer.param_groups[0]["lr"] = self._settings.learning_rate * min(self.steps / WARM_UP_STEPS, 1)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        with torch.no_grad():
+            for name, weight in self._weights.items():
+                self._average[name].lerp_(weight, max(1 / AVERAGED_STEPS, 4 / (self.steps + 3)))
+        return total
+
+    def averaged_student(self) -> dict[str, Tensor]:
+        average = self._average.items()
+        return {name.removeprefix("student."): w.cpu() for name, w in average if name.startswith("student.")}
+
+    def state(self) -> dict[str, Tensor]:
+        state = {"steps": torch.tensor(self.steps)}
+        for name, weight in self._weights.items():
+            state |= {f"weight.{name}": weight.detach(), f"average.{name}": self._average[name]}
+            state |= {f"{key}.{name}": self._optimizer.state[weight][key] for key in _ADAM_STATE}
+        return state
+
+    @torch.no_grad()
+    def _restore(self, optimizer: torch.optim.Optimizer, saved: dict[str, Tensor]) -> None:
+        self.steps = int(saved["steps"])
+        for name, weight in self._weights.items():
+            weight.copy_(saved[f"weight.{name}"])
+            self._average[name].copy_(saved[f"average.{name}"])
+            optimizer.state[weight] = {key: saved[f"{key}.{name}"].to(weight, copy=True) for key in _ADAM_STATE}
+            optimizer.state[weight]["step"] = torch.tensor(float(self.steps), device=weight.device)

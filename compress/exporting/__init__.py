@@ -1,0 +1,1 @@
+"""Writing models out: ONNX graphs, bundles, TorchScript and Optimum's layout."""

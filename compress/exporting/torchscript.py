@@ -1,0 +1,103 @@
+"""TorchScript: one file that plain torch loads. Torch has deprecated it, so nothing else here rests on it."""
+
+import json
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from compress.errors import InputError, first_line
+from compress.folders import EXPORT_FILE, check_version
+from compress.model.building import block_matrices, copy, for_inference
+from compress.model.checkpoint import Checkpoint, TorchGraph
+from compress.quantization.rounding import round_to_integers
+from compress.tasks import Interface
+from edge_runtime import TextClassifier
+from edge_runtime.manifest import TOKENIZER_FILE
+
+FORMAT_VERSION = 1
+MODULE_FILE = "model.pt"
+
+
+class _Classifier(nn.Module):
+    """A trace cannot have an optional argument, so this scripted shell supplies the segments."""
+
+    def __init__(self, traced: nn.Module) -> None:
+        super().__init__()
+        self.traced = traced
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        if token_type_ids is None:
+            token_type_ids = torch.zeros_like(input_ids)
+        return self.traced(input_ids, attention_mask, token_type_ids)
+
+
+class _Int8Words(nn.Module):
+    integers: Tensor
+    scale: Tensor
+
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        for name, array in zip(("integers", "scale"), round_to_integers(table.numpy(), axis=1)):
+            self.register_buffer(name, torch.from_numpy(array))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.integers[ids] * self.scale[ids]
+
+
+class _RowByRow(nn.Module):
+    """Torch's INT8 kernels take one range for all of their input, so a batch would change each row's answer."""
+
+    def __init__(self, classifier: _Classifier) -> None:
+        super().__init__()
+        self.classifier = classifier
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        segments = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
+        rows = []
+        for row in range(input_ids.size(0)):
+            end = int(attention_mask[row].cumsum(0).argmax()) + 1
+            ids, mask = input_ids[row : row + 1, :end], attention_mask[row : row + 1, :end]
+            rows.append(self.classifier(ids, mask, segments[row : row + 1, :end]))
+        return torch.cat(rows)
+
+
+def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
+    interface, model = checkpoint.interface, copy(for_inference(checkpoint.model))
+    example = torch.zeros((2, min(3, interface.max_length)), dtype=torch.long)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        if int8:
+            from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
+
+            quantize_dynamic(model, dict.fromkeys(block_matrices(model), per_channel_dynamic_qconfig), inplace=True)
+            model.embeddings.add_module("words", _Int8Words(model.embeddings.words.weight))
+        classifier = _Classifier(torch.jit.trace(model, (example, example + 1, example)))
+        torch.jit.script(_RowByRow(classifier) if int8 else classifier).save(folder / MODULE_FILE)
+    description = {
+        "format": "compress-torchscript",
+        "format_version": FORMAT_VERSION,
+        "precision": "int8" if int8 else "fp32",
+        "task": interface.task,
+        "labels": interface.labels,
+        "max_length": interface.max_length,
+    }
+    (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
+    (folder / EXPORT_FILE).write_text(json.dumps(description, indent=2), encoding="utf-8")
+
+
+def load_torchscript(folder: Path, threads: int | None = None) -> TextClassifier:
+    """A TorchScript file is a program, so load only those that you trust."""
+    fields = json.loads((folder / EXPORT_FILE).read_bytes())
+    check_version(folder, fields["format_version"], FORMAT_VERSION)
+    try:
+        tokenizer_json = (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
+        interface = Interface(fields["task"], tuple(fields["labels"]), tokenizer_json, fields["max_length"])
+        with warnings.catch_warnings(action="ignore"):
+            return interface.predictor(TorchGraph(torch.jit.load(folder / MODULE_FILE), threads))
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise InputError(f"{folder} is damaged: {first_line(error)}. Export it again.") from error
+
+
+def stored_precision(folder: Path) -> str:
+    return str(json.loads((folder / EXPORT_FILE).read_bytes())["precision"])

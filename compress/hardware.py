@@ -1,0 +1,21 @@
+"""What this machine computes quickly."""
+
+from contextlib import AbstractContextManager
+
+import torch
+
+from compress.choices import Precision
+
+
+def training_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    if precision != "auto":
+        return {"fp32": torch.float32, "bf16": torch.bfloat16}[precision]
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32
+
+
+def autocast(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
+    dtype = training_dtype(precision, device)
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)

@@ -1,0 +1,1 @@
+"""Reading transformers' models into our Transformer. A family is one small file."""

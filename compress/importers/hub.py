@@ -1,0 +1,58 @@
+"""Finding a transformers model's files, in a folder or on the Hugging Face hub."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from huggingface_hub import errors, snapshot_download
+from huggingface_hub.utils import disable_progress_bars
+
+from compress.errors import InputError, first_line
+from compress.progress import Clock, log
+
+_SMALL_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt"]
+_WEIGHT_FILES = ("model*.safetensors*", "pytorch_model*.bin*")
+
+
+@dataclass(frozen=True)
+class Location:
+    """A folder with a model's configuration. Its weights are fetched only once that has been accepted."""
+
+    name: str
+    folder: Path
+    revision: str | None = None
+    """The commit, for a model from the hub."""
+    clock: Clock = field(default_factory=Clock)
+
+    def with_weights(self) -> Path:
+        for pattern in _WEIGHT_FILES if self.revision else ():
+            if not any(self.folder.glob(pattern)):
+                log.info(f"Downloading {self.name}")
+            _download(self.name, self.revision, [pattern], self.clock)
+            if any(self.folder.glob(pattern)):
+                break
+        return self.folder
+
+
+def locate(name: str, revision: str | None, clock: Clock) -> Location:
+    local = Path(name).exists()
+    folder = Path(name) if local else _download(name, revision, _SMALL_FILES, clock)
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{name} is not a model: it has no config.json. Give the folder that save_pretrained wrote.")
+    return Location(name, folder, None if local else folder.name, clock)
+
+
+def _download(name: str, revision: str | None, patterns: list[str], clock: Clock) -> Path:
+    try:
+        with clock.stopped(), disable_progress_bars():
+            return Path(str(snapshot_download(name, revision=revision, allow_patterns=patterns)))
+    except errors.HFValidationError as error:
+        raise InputError(f"There is no model at {name}. Give a folder, or an id on the Hugging Face hub.") from error
+    except errors.GatedRepoError as error:
+        raise InputError(f"{name} is gated. Accept its terms on the hub, then run: hf auth login") from error
+    except errors.RevisionNotFoundError as error:
+        raise InputError(f"{name} has no revision {revision} on the hub.") from error
+    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+        raise InputError(
+            f"{name} is not a folder here, and the Hugging Face hub did not supply it ({first_line(error)[:60]}). "
+            "Check its spelling, the connection, and that you are logged in if it is private."
+        ) from error

@@ -1,0 +1,1 @@
+"""Scores, comparisons and timings. Nothing here imports torch."""

@@ -1,0 +1,63 @@
+"""What a model is made of."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from compress.folders import folder_bytes
+from compress.results import Description
+from compress.sources import Source
+
+if TYPE_CHECKING:
+    from compress.exporting.bundles import Exported
+    from compress.model.checkpoint import Checkpoint
+
+
+def describe(source: Source) -> Description:
+    if source.is_trainable:
+        description = describe_checkpoint(source.checkpoint)
+    elif source.kind == "torchscript":
+        from compress.exporting.torchscript import stored_precision
+
+        model = source.predictor()
+        facts: dict[str, Any] = {"task": model.task, "labels": model.labels, "max_length": model.encoder.max_length}
+        description = Description(kind=source.kind, precision=stored_precision(Path(source.model)), **facts)
+    else:
+        description = describe_exported(source.exported())
+    description.kind = source.kind
+    if source.kind != "live" and (path := Path(source.model)).exists():
+        description.size_mb = (folder_bytes(path) if path.is_dir() else path.stat().st_size) / 1e6
+    return description
+
+
+def describe_checkpoint(checkpoint: "Checkpoint") -> Description:
+    from compress.model.building import block_matrices
+
+    model, interface = checkpoint.model, checkpoint.interface
+    matrices = [layer.weight for layer in block_matrices(model).values()]
+    return Description(
+        kind="checkpoint",
+        task=interface.task,
+        labels=list(interface.labels),
+        max_length=interface.max_length,
+        precision="fp32",
+        parameters=sum(weight.numel() for weight in model.parameters()),
+        hidden=model.architecture.hidden,
+        layers=[dict(layer) for layer in model.architecture.layers],
+        zeros=sum(int((weight == 0).sum()) for weight in matrices) / max(sum(w.numel() for w in matrices), 1),
+    )
+
+
+def describe_exported(exported: "Exported") -> Description:
+    graph, interface = exported.graph.graph, exported.interface
+    return Description(
+        kind="bundle",
+        task=interface.task,
+        labels=list(interface.labels),
+        max_length=interface.max_length,
+        precision=exported.precision,
+        parameters=sum(
+            value.const_value.size for value in graph.initializers.values() if value.const_value is not None
+        ),
+        operators=dict(Counter(node.op_type for node in graph).most_common()),
+    )

@@ -1,0 +1,40 @@
+"""Seeing inside a forward pass without changing how it is written."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from edge_runtime.graph import Arrays
+
+Batch = dict[str, Tensor]
+
+
+class Call(NamedTuple):
+    input: Tensor
+    output: Tensor
+
+
+@contextmanager
+def recording(modules: Iterable[nn.Module]) -> Iterator[dict[nn.Module, Call]]:
+    """Yield a dictionary that holds each module's latest call."""
+    calls: dict[nn.Module, Call] = {}
+
+    def record(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        calls[module] = Call(inputs[0], output)
+
+    with ExitStack() as hooks:
+        for module in set(modules):
+            hooks.enter_context(module.register_forward_hook(record))
+        yield calls
+
+
+def as_batch(arrays: Arrays) -> Batch:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def real_tokens(x: Tensor, batch: Batch) -> Tensor:
+    """(batch, length or 1, size) to (tokens, size), without the padding."""
+    return x[batch["attention_mask"][:, : x.shape[1]].bool()]

@@ -1,0 +1,67 @@
+"""The linear algebra that pruning rests on."""
+
+import torch
+from torch import Tensor
+
+from compress.hardware import training_dtype
+
+
+class Moments:
+    """The running mean and covariance of a stream of vectors."""
+
+    def __init__(self, fast: bool = False) -> None:
+        self.count = 0
+        self._fast = fast
+
+    def add(self, x: Tensor) -> None:
+        """x: (vectors, size)."""
+        x = x.detach().float()
+        if self.count == 0:
+            # Sums taken around a rough mean stay accurate in low precision.
+            self._origin = x.mean(0)
+            self._sum, self._products = torch.zeros_like(self._origin), x.new_zeros(x.shape[1], x.shape[1])
+        x = x - self._origin
+        self.count += len(x)
+        self._sum += x.sum(0)
+        x = x.to(training_dtype("auto", x.device)) if self._fast else x
+        self._products += x.T @ x
+
+    @property
+    def mean(self) -> Tensor:
+        return self._origin + self._sum / self.count
+
+    @property
+    def covariance(self) -> Tensor:
+        offset = self._sum / self.count
+        return self._products / self.count - torch.outer(offset, offset)
+
+
+def damped(matrix: Tensor, damping: float) -> Tensor:
+    """Add a share of the mean diagonal to the diagonal, so that directions seen too rarely are not trusted."""
+    ridge = (damping * matrix.diagonal().mean()).clamp_min(1e-12)
+    return matrix + ridge * torch.eye(len(matrix), device=matrix.device)
+
+
+def square_root(matrix: Tensor) -> Tensor:
+    """The symmetric square root of a symmetric matrix's positive part."""
+    values, vectors = torch.linalg.eigh(matrix)
+    return (vectors * values.clamp_min(0).sqrt()) @ vectors.T
+
+
+def leading_directions(matrix: Tensor, count: int) -> Tensor:
+    """Return the eigenvectors of the largest eigenvalues, as columns."""
+    return torch.linalg.eigh(matrix).eigenvectors.flip(1)[:, :count]
+
+
+def regress(x: Tensor, y: Tensor, prior: Tensor, damping: float) -> tuple[Tensor, Tensor]:
+    """Return the weight and bias that best map x to y, the weight pulled towards `prior`.
+
+    x: (rows, in). y: (rows, out). prior: (out, in).
+    """
+    x_mean, y_mean = x.mean(0), y.mean(0)
+    x = x - x_mean
+    gram = x.T @ x
+    # The median, because a few outlier channels would make the mean far too large.
+    ridge = (damping * gram.diagonal().median()).clamp_min(1e-6) * torch.eye(len(gram), device=x.device)
+    weight = prior + torch.linalg.solve(gram + ridge, x.T @ y - gram @ prior.T).T
+    return weight, y_mean - weight @ x_mean

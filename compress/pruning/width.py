@@ -1,0 +1,119 @@
+"""Narrowing the hidden state, which shrinks every matrix and the word table at once.
+
+The stream is rotated onto the directions that both vary and matter to the logits, and each layer is then
+refitted in turn to what the wide model computed.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from compress.hardware import autocast
+from compress.model import kernels
+from compress.model.building import build, set_weights
+from compress.model.recording import Batch, real_tokens, recording
+from compress.model.transformer import Transformer
+from compress.pruning.algebra import damped, leading_directions, regress, square_root
+from compress.pruning.statistics import Statistics, norms
+
+# One channel in this many is an outlier that keeps its own axis.
+OUTLIER_SHARE = 24
+READER_DAMPING = 0.01
+WRITER_DAMPING = 0.3
+
+
+def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: int) -> Tensor:
+    """Return orthonormal directions, (hidden, width).
+
+    A norm's gains act on each channel, which a rotation only preserves where they are equal.
+    So the channels whose gains are most unusual are left unrotated.
+    """
+    unusual = torch.zeros(model.architecture.hidden)
+    for norm, entry in zip(norms(model), statistics):
+        power = entry.state.covariance.diagonal() + entry.state.mean.square()
+        unusual += (norm.weight / norm.weight.median() - 1).square() * (power / power.median()).clamp_min(1)
+    outliers, rest = unusual.argsort(descending=True).tensor_split([width // OUTLIER_SHARE])
+    worth = torch.zeros(len(rest), len(rest))
+    for entry in statistics:
+        product = damped(entry.after_norm.matrix[rest][:, rest], 0.1) @ entry.state.covariance[rest][:, rest]
+        # The square root stops one block's dominant directions from crowding out the others'.
+        worth += square_root((product + product.T) / product.trace().clamp_min(1e-30))
+    count = width - len(outliers)
+    # Mixing the directions at random evens out the channels' ranges, which suits norms, Adam and INT8.
+    mixing = torch.linalg.qr(torch.randn(count, count, generator=torch.Generator().manual_seed(0))).Q
+    basis = torch.zeros(len(unusual), width)
+    basis[outliers, torch.arange(len(outliers))] = 1
+    basis[rest, len(outliers) :] = leading_directions(worth, count) @ mixing
+    return basis
+
+
+@torch.no_grad()
+def narrow(wide: Transformer, basis: Tensor, batches: Sequence[Batch]) -> Transformer:
+    model = _rotated(wide, basis)
+    paddings = [kernels.padding_bias(batch["attention_mask"], torch.float32) for batch in batches]
+    inputs = [(batch["input_ids"], batch.get("token_type_ids")) for batch in batches]
+
+    def tokens(states: Sequence[Tensor]) -> Tensor:
+        return torch.cat([real_tokens(x, batch) for x, batch in zip(states, batches)]).float()
+
+    # Both models advance one block at a time, so memory holds one block's states.
+    wide_x = [wide.embeddings(*ids) for ids in inputs]
+    x = _refit_norm(model.embeddings.norm, [model.embeddings.summed(*ids) for ids in inputs], wide_x, basis, batches)
+    for block, wide_block in zip(model.blocks, wide.blocks):
+        _refit_readers(block.readers, wide_block.readers, tokens(x), tokens(wide_x), basis)
+        wide_sums = []
+        for index, padding in enumerate(paddings):
+            with recording([wide_block.norm]) as calls, autocast("auto", basis.device):
+                wide_x[index] = wide_block(wide_x[index], padding).float()
+            wide_sums.append(calls[wide_block.norm].input)
+        residuals = [block.residual(state) for state in x]
+        wanted = tokens(wide_sums) @ basis - tokens(residuals)
+        if block.units:
+            with autocast("auto", basis.device):
+                inner = [block.inner(state, padding) for state, padding in zip(x, paddings)]
+            set_weights(block.output, *regress(tokens(inner), wanted, block.output.weight, WRITER_DAMPING))
+            with autocast("auto", basis.device):
+                sums = [residual + block.output(state) for residual, state in zip(residuals, inner)]
+        else:
+            block.output.bias.copy_(wanted.mean(0))
+            sums = [residual + block.output.bias for residual in residuals]
+        x = _refit_norm(block.norm, sums, wide_x, basis, batches)
+    _refit_readers([model.head.pooler], [wide.head.pooler], tokens(x), tokens(wide_x), basis)
+    return model
+
+
+def _rotated(wide: Transformer, basis: Tensor) -> Transformer:
+    """Return a narrow model of the right shapes. Its norms and readers are only a start, for refitting."""
+    weights = wide.state_dict()
+    weights.setdefault("embeddings.project.weight", torch.eye(len(basis)))
+    for name, weight in weights.items():
+        owner = name.rpartition(".")[0]
+        if owner.endswith("norm"):
+            weights[name] = weight[: basis.shape[1]].clone()
+        elif owner == "embeddings.project" or (owner.startswith("layers") and owner.endswith("output")):
+            weights[name] = basis.T @ weight
+        elif weight.ndim == 2 and owner not in ("embeddings.words", "head.output"):
+            weights[name] = weight @ basis
+    return build(wide.architecture.model_copy(update={"hidden": basis.shape[1]}), weights)
+
+
+def _refit_readers(
+    readers: Sequence[nn.Linear], wide_readers: Sequence[nn.Linear], x: Tensor, wide_x: Tensor, basis: Tensor
+) -> None:
+    widen, offset = regress(x, wide_x, basis, READER_DAMPING)
+    for reader, wide_reader in zip(readers, wide_readers):
+        set_weights(reader, wide_reader.weight @ widen, wide_reader.bias + wide_reader.weight @ offset)
+
+
+def _refit_norm(
+    norm: nn.LayerNorm, sums: Sequence[Tensor], wide_x: Sequence[Tensor], basis: Tensor, batches: Sequence[Batch]
+) -> list[Tensor]:
+    """Fit each channel's gain and bias, and return the norm's outputs."""
+    x = functional.layer_norm(torch.cat([*map(real_tokens, sums, batches)]), norm.normalized_shape, eps=norm.eps)
+    y = torch.cat([*map(real_tokens, wide_x, batches)]) @ basis
+    centred = x - x.mean(0)
+    norm.weight.copy_((centred * y).sum(0) / centred.square().sum(0).clamp_min(1e-12))
+    norm.bias.copy_(y.mean(0) - norm.weight * x.mean(0))
+    return [norm(summed) for summed in sums]

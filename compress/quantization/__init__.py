@@ -1,0 +1,1 @@
+"""Quantization, as a rewrite of the ONNX graph."""

@@ -1,0 +1,119 @@
+"""Watching activations stream past, and choosing each site's scheme from what was seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import rel_entr
+
+from compress.choices import Calibration
+from compress.quantization.rounding import relative_error, smoothing_factors
+from compress.quantization.schemes import FixedRange, PerToken, Scheme
+from compress.quantization.sites import Probe, Site
+from compress.settings import Quantize
+
+KEPT_TOKENS = 384
+KEPT_PER_ROW = 12
+BINS = 2048
+PERCENTILE = 99.999
+# Smoothing costs a node, so it has to cut the site's error by this factor.
+SMOOTHING_GAIN = 1.15
+
+
+@dataclass
+class Observed:
+    """Each channel's range at one site, and a few of its tokens."""
+
+    low: np.ndarray
+    high: np.ndarray
+    tokens: np.ndarray
+
+    def add(self, x: np.ndarray) -> None:
+        self.low, self.high = np.minimum(self.low, x.min(0)), np.maximum(self.high, x.max(0))
+        if len(self.tokens) < KEPT_TOKENS:
+            spread = np.linspace(0, len(x) - 1, min(len(x), KEPT_PER_ROW)).astype(int)
+            self.tokens = np.concatenate([self.tokens, x[spread]])
+
+    def span(self, factors: np.ndarray | None) -> tuple[float, float]:
+        scale = 1 if factors is None else factors
+        return min(float((self.low * scale).min()), 0.0), max(float((self.high * scale).max()), 1e-6)
+
+
+@dataclass(frozen=True)
+class Choice:
+    site: Site
+    scheme: Scheme
+    error: float
+    """The relative error of the site's products."""
+
+
+def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize) -> tuple[list[Choice], np.ndarray]:
+    """Return each site's scheme, and the float graph's logits on the sample."""
+    seen: dict[str, Observed] = {}
+    logits = []
+    for values in probe:
+        logits.append(values["logits"].copy())
+        for site in sites:
+            x = values[site.name]
+            seen.setdefault(site.name, Observed(x[0].copy(), x[0].copy(), x[:0].copy())).add(x)
+    choices = [_choose(site, seen[site.name], settings) for site in sites]
+    if settings.method != "dynamic" and settings.calibration != "minmax":
+        choices = _clip(probe, choices, seen, settings.calibration)
+    return choices, np.concatenate(logits)
+
+
+def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
+    def with_factors(factors: np.ndarray | None) -> Choice:
+        activation = PerToken() if settings.method == "dynamic" else FixedRange.spanning(*seen.span(factors))
+        return _measure(site, Scheme(activation, factors), seen)
+
+    plain = with_factors(None)
+    if settings.smoothing == 0:
+        return plain
+    peaks = np.maximum(-seen.low, seen.high)
+    smoothed = with_factors(smoothing_factors(peaks, np.abs(site.joined()).max(1), settings.smoothing))
+    return smoothed if smoothed.error * SMOOTHING_GAIN < plain.error else plain
+
+
+def _measure(site: Site, scheme: Scheme, seen: Observed) -> Choice:
+    weight = site.joined()
+    exact = seen.tokens @ weight
+    # What all tokens share carries no information, and a constant outlier would otherwise hide the error.
+    shared = exact.mean(0) if len(exact) > 1 else 0
+    return Choice(site, scheme, relative_error(scheme.simulate(seen.tokens, weight) - shared, exact - shared))
+
+
+def _clip(probe: Probe, choices: list[Choice], seen: dict[str, Observed], method: Calibration) -> list[Choice]:
+    """Narrow each range to what a histogram of magnitudes says is worth keeping."""
+    spans = [seen[choice.site.name].span(choice.scheme.factors) for choice in choices]
+    histograms = np.zeros((len(choices), BINS))
+    for values in probe:
+        for choice, (low, high), histogram in zip(choices, spans, histograms):
+            x, factors = values[choice.site.name], choice.scheme.factors
+            bins = np.abs(x if factors is None else x * factors) * (BINS / max(-low, high))
+            histogram += np.bincount(bins.astype(np.int32).ravel().clip(max=BINS - 1), minlength=BINS)
+    clipped = []
+    for choice, (low, high), histogram in zip(choices, spans, histograms):
+        bins_kept = percentile_bins(histogram) if method == "percentile" else entropy_bins(histogram)
+        limit = max(-low, high) * bins_kept / BINS
+        scheme = Scheme(FixedRange.spanning(max(low, -limit), min(high, limit)), choice.scheme.factors)
+        clipped.append(_measure(choice.site, scheme, seen[choice.site.name]))
+    return clipped
+
+
+def percentile_bins(histogram: np.ndarray) -> int:
+    return int(np.searchsorted(histogram.cumsum(), histogram.sum() * PERCENTILE / 100)) + 1
+
+
+def entropy_bins(histogram: np.ndarray, levels: int = 128) -> int:
+    """Return how many bins to keep so that rounding them to `levels` changes the distribution least."""
+    # A spike at zero, as after ReLU or GELU, is stored exactly and must not steer the choice.
+    histogram = np.concatenate([histogram[1:2], histogram[1:]]) + 1e-9
+
+    def divergence(kept: int) -> float:
+        clipped = histogram[:kept].copy()
+        clipped[-1] += histogram[kept:].sum()
+        coarse = histogram[:kept].reshape(levels, -1).mean(1).repeat(kept // levels)
+        return float(rel_entr(clipped / clipped.sum(), coarse / coarse.sum()).sum())
+
+    return min(range(levels, len(histogram) + 1, levels), key=divergence)

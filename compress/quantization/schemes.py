@@ -1,0 +1,71 @@
+"""The two ways to quantize an activation. Each is written twice over: as arithmetic, and as graph nodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from compress.exporting.graphs import RUNTIME_DOMAIN, Editor
+from compress.quantization.rounding import INT8_MAX, round_to_integers, rounded
+
+
+@dataclass(frozen=True)
+class PerToken:
+    """Each token is scaled by its own largest magnitude, so no row can change another's answer."""
+
+    def simulate(self, x: np.ndarray) -> np.ndarray:
+        return rounded(x, axis=-1)
+
+    def quantize(self, edit: Editor, x: ir.Value, name: str) -> tuple[ir.Value, ...]:
+        peak = edit.node("ReduceMax", edit.node("Abs", x), edit.constant("last_axis", np.array([-1])))
+        step = edit.constant("unit_step", np.array(1 / INT8_MAX, np.float32))
+        zero = edit.constant("unsigned_zero", np.array(128, np.uint8))
+        return edit.node("QuantizeLinear", edit.node("Div", x, peak), step, zero), step, zero, peak
+
+    def multiply(self, edit: Editor, quantized: tuple[ir.Value, ...], weight: ir.Value, scale: ir.Value) -> ir.Value:
+        integers, step, zero, peak = quantized
+        product = edit.node("MatMulIntegerToFloat", integers, weight, step, scale, zero, domain=RUNTIME_DOMAIN)
+        return edit.node("Mul", product, peak)
+
+
+@dataclass(frozen=True)
+class FixedRange:
+    """One calibrated range for the whole activation, as standard QuantizeLinear and DequantizeLinear nodes."""
+
+    step: float
+    zero: int
+
+    @classmethod
+    def spanning(cls, low: float, high: float) -> "FixedRange":
+        low, high = min(low, 0.0), max(high, 0.0)
+        step = float(np.float32(max(high - low, 1e-6) / 255))
+        return cls(step, round(-low / step))
+
+    def simulate(self, x: np.ndarray) -> np.ndarray:
+        return (np.clip(np.rint(x / self.step) + self.zero, 0, 255) - self.zero) * self.step
+
+    def quantize(self, edit: Editor, x: ir.Value, name: str) -> tuple[ir.Value, ...]:
+        step = edit.constant(f"{name}.step", np.array(self.step, np.float32))
+        zero = edit.constant(f"{name}.zero", np.array(self.zero, np.uint8))
+        return edit.node("QuantizeLinear", x, step, zero), step, zero
+
+    def multiply(self, edit: Editor, quantized: tuple[ir.Value, ...], weight: ir.Value, scale: ir.Value) -> ir.Value:
+        assert scale.const_value is not None
+        zeros = edit.constant(f"{weight.name}.zero", np.zeros(scale.const_value.size, np.int8))
+        matrix = edit.node("DequantizeLinear", weight, scale, zeros, axis=1)
+        return edit.node("MatMul", edit.node("DequantizeLinear", *quantized), matrix)
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How one site is quantized: its channels are multiplied by `factors`, if any, and then rounded."""
+
+    activation: PerToken | FixedRange
+    factors: np.ndarray | None = None
+
+    def integer_weights(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return round_to_integers(weight if self.factors is None else weight / self.factors[:, None], axis=0)
+
+    def simulate(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        integers, scale = self.integer_weights(weight)
+        return self.activation.simulate(x if self.factors is None else x * self.factors) @ (integers * scale)

@@ -1,0 +1,63 @@
+"""The places in a graph that hold weights, and the values that reach them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from compress.exporting.graphs import start
+from edge_runtime.graph import Arrays
+
+# Below this many weights, the extra nodes cost more than the integers save.
+SMALLEST_MATRIX = 1024
+
+
+@dataclass(frozen=True)
+class Site:
+    """An activation, and the matrices that multiply it. They share its quantized form."""
+
+    name: str
+    weights: dict[str, np.ndarray]
+    """Each is (inputs, outputs)."""
+
+    def joined(self) -> np.ndarray:
+        return np.concatenate(list(self.weights.values()), axis=1)
+
+
+def matrix_of(value: ir.Value | None) -> np.ndarray | None:
+    if value is None or value.const_value is None or value.const_value.dtype != ir.DataType.FLOAT:
+        return None
+    array = value.const_value.numpy()
+    return array if array.ndim == 2 and array.size >= SMALLEST_MATRIX else None
+
+
+def products(graph: ir.Model) -> Iterator[tuple[ir.Node, ir.Value, str, np.ndarray]]:
+    """Yield each product with a weight matrix, as (node, activation, weight's name, weight)."""
+    for node in list(graph.graph):
+        if node.op_type == "MatMul":
+            activation, weight = node.inputs
+            matrix = matrix_of(weight)
+            if activation is not None and weight is not None and matrix is not None:
+                yield node, activation, str(weight.name), matrix
+
+
+def find_sites(graph: ir.Model) -> list[Site]:
+    weights: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for _, activation, name, matrix in products(graph):
+        weights[str(activation.name)][name] = matrix
+    return [Site(name, matrices) for name, matrices in weights.items()]
+
+
+class Probe:
+    """The float graph, run on one unpadded row at a time, so that memory does not grow with the sample."""
+
+    def __init__(self, graph: ir.Model, sites: Sequence[Site], samples: Sequence[Arrays]) -> None:
+        self._graph = start(graph, expose=[site.name for site in sites])
+        self._samples = samples
+
+    def __iter__(self) -> Iterator[Arrays]:
+        """Yield the logits and each site's activation, as (tokens, channels)."""
+        for sample in self._samples:
+            yield {name: value.reshape(-1, value.shape[-1]) for name, value in self._graph.run(sample).items()}

@@ -1,0 +1,47 @@
+"""The quantize stage: from a float graph and sample text to a bundle of lower precision."""
+
+import warnings
+from dataclasses import replace
+
+import onnx_ir as ir
+
+from compress.data.examples import Examples
+from compress.exporting.bundles import Exported
+from compress.exporting.graphs import tidy
+from compress.quantization.guarded import Plan, plan_quantization
+from compress.settings import Quantize
+from edge_runtime.text import pad
+
+Quantized = tuple[Exported, list[dict[str, object]]]
+"""The model, and what became of each of its layers."""
+
+
+def is_fused(settings: Quantize) -> bool:
+    """Static INT8 is for any engine that reads QDQ, so its graph has standard operators only."""
+    return settings.method == "dynamic"
+
+
+def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
+    rows = exported.interface.encoder.encode(examples.sample(settings.rows).texts)
+    return plan_quantization(exported.graph, [pad([row]) for row in rows], settings)
+
+
+def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quantized:
+    if settings.target == "cuda":
+        return replace(exported, graph=_to_half(exported.graph), precision="fp16", target="cuda"), []
+    return follow(plan(exported, examples, settings), exported, settings)
+
+
+def follow(chosen: Plan, exported: Exported, settings: Quantize) -> Quantized:
+    precision = f"int8-{settings.method}" if chosen.schemes else "fp32"
+    return replace(exported, graph=chosen.apply(exported.graph), precision=precision), chosen.describe()
+
+
+def _to_half(graph: ir.Model) -> ir.Model:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    with warnings.catch_warnings(action="ignore"):
+        half = ir.from_proto(convert_float_to_float16(ir.to_proto(graph), keep_io_types=True, max_finite_val=6e4))
+    half.graph.sort()
+    tidy(half)
+    return half

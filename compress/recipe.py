@@ -1,0 +1,142 @@
+"""A recipe: everything that a job needs, as typed settings that YAML can hold."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from compress.choices import Metric, Task
+from compress.data.examples import Columns
+from compress.errors import InputError, first_line
+from compress.folders import check_version
+from compress.pruning.latency_table import LatencyTable
+from compress.settings import Quantize, Stage, Strict, Training, checking, unknown
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2**20
+SUFFIXES = (".yaml", ".yml")
+
+
+class Recipe(Strict):
+    """Paths are relative to the recipe's file."""
+
+    format_version: int = FORMAT_VERSION
+    description: str | None = None
+    model: str | None = None
+    """A Hugging Face id, a folder or a checkpoint."""
+    revision: str | None = None
+    task: Task | None = None
+    data: str | None = None
+    eval: str | None = None
+    """Rows to judge by. Without them, some of `data` is set aside."""
+    columns: Columns = Columns()
+    metric: Metric = "accuracy"
+    max_drop: Annotated[float, Field(ge=0)] = 1.0
+    budget: str | float | None = None
+    """The time for a search, such as `15m`. A recipe with stages takes as long as they do."""
+    seed: NonNegativeInt = 0
+    judged_rows: PositiveInt | None = None
+    training: Training = Training()
+    lessons: PositiveInt | None = None
+    """How many batches the teacher answers."""
+    latency_table: LatencyTable | None = None
+    """Timed on this machine if left out."""
+    stages: list[Stage] | None = None
+    """What to do, in order. Without them, `run` searches."""
+
+    @model_validator(mode="after")
+    def _quantizes_last(self) -> Self:
+        if any(isinstance(stage, Quantize) for stage in (self.stages or [])[:-1]):
+            raise ValueError("quantize must be the last stage")
+        return self
+
+
+def make_recipe(fields: Mapping[str, Any], what: str = "Settings") -> Recipe:
+    with checking(what):
+        return Recipe.model_validate(dict(fields))
+
+
+def read_fields(path: Path) -> dict[str, Any]:
+    """Return a recipe's fields, unchecked, with its paths made to work from the current folder."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large to be a recipe.")
+        fields = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. `compress recipes` lists the shipped ones.") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: not valid YAML ({error.problem}).") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {first_line(error)}.") from error
+    if not isinstance(fields, dict):
+        raise InputError(f"{path} is not a recipe. It must hold keys such as model, data and stages.")
+    if isinstance(fields.get("format_version"), int):
+        check_version(path, fields["format_version"], FORMAT_VERSION)
+    for holder, key in _path_fields(fields):
+        beside = os.path.normpath(path.resolve().parent / holder[key])
+        if key != "model" or Path(beside).exists():
+            holder[key] = beside
+    return fields
+
+
+def override(fields: dict[str, Any], assignments: Sequence[str]) -> None:
+    """Apply assignments such as `stages.1.steps=200`."""
+    for assignment in assignments:
+        path, equals, value = assignment.partition("=")
+        *parents, last = (int(key) if key.isdigit() else key for key in path.strip().split("."))
+        try:
+            holder: Any = fields
+            for key in parents:
+                holder = holder.setdefault(key, {}) if isinstance(holder, dict) else holder[key]
+            holder[last] = yaml.safe_load(value)
+        except (IndexError, TypeError, yaml.YAMLError):
+            equals = ""
+        if not equals:
+            raise InputError(f"Cannot apply --set {assignment}. Write KEY=VALUE, such as stages.0.speedup=3.")
+
+
+def dump(recipe: Recipe, folder: Path) -> str:
+    """Return the recipe as YAML for a file in `folder`."""
+    fields = recipe.model_dump(mode="json", exclude_none=True)
+    for holder, key in _path_fields(fields):
+        if Path(holder[key]).exists():
+            holder[key] = Path(os.path.relpath(Path(holder[key]).resolve(), folder)).as_posix()
+    return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def _path_fields(fields: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+    stages = fields["stages"] if isinstance(fields.get("stages"), list) else []
+    places = [(fields, key) for key in ("model", "data", "eval")] + [(stage, "model") for stage in stages]
+    return [(holder, key) for holder, key in places if isinstance(holder, dict) and isinstance(holder.get(key), str)]
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("recipes"))).glob("*.yaml"))}
+
+
+def copy_recipe(name: str, folder: Path) -> Path:
+    """Copy a shipped recipe, the sample data that it names and the schema. No file is replaced."""
+    shipped = shipped_recipes()
+    if name not in shipped:
+        raise InputError(f"Recipes: {unknown('recipe', name, list(shipped))}")
+    source, fields = shipped[name], yaml.safe_load(shipped[name].read_bytes())
+    names = [source.name, *(fields[key] for key in ("data", "eval") if key in fields)]
+    contents = {folder / file: (source.parent / file).read_bytes() for file in names}
+    contents[folder / "recipe.schema.json"] = schema().encode()
+    for path, content in contents.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path} exists and differs from the shipped file. Copy to another folder.")
+    for path, content in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return folder / source.name
+
+
+def schema() -> str:
+    return json.dumps(Recipe.model_json_schema(), indent=2) + "\n"

@@ -1,0 +1,1 @@
+"""Results for people to read: tables in the terminal, and a page."""

@@ -1,0 +1,92 @@
+"""Each verb's result, for the terminal. Labels and paths are printed as they are, never read as markup."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from compress.results import Benchmark, Comparison, Description, Evaluation, Run, Written
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, title in enumerate(header):
+        grid.add_column(title, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(_cell, row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.size = (console.width if console.is_terminal else 200, console.height)
+    console.print(grid)
+
+
+def show_run(run: Run) -> None:
+    before, after, comparison = run.table[0], run.table[-1], run.chosen.comparison
+    table(
+        ["Model", comparison.metric, "agreement %", "p50 ms", "p95 ms", "MB"],
+        [(row.name, row.score, row.agreement, row.p50_ms, row.p95_ms, row.size_mb) for row in run.table],
+    )
+    print(f"\n{before.p50_ms / after.p50_ms:.1f}x the original's speed, on one thread of {run.cpu}.")
+    print(f"Judged on {run.judged_on}.")
+    print(f"{_drop(comparison)} The bound for unseen text is {run.chosen.verdict.unseen_drop_bound:.2f}.")
+    if run.passed:
+        print(f"The goal was met. The bundle is {run.path}")
+    else:
+        print(f"The goal was missed: {'; '.join(run.chosen.verdict.failures)}. The closest candidate is {run.path}")
+
+
+def show_written(written: Written) -> None:
+    show_description(written.model)
+    if written.download_mb is not None:
+        print(f"{'zipped':<12}{written.download_mb:.1f} MB")
+    if in_float := sum(layer["precision"] == "fp32" for layer in written.layers):
+        print(f"{in_float} of {len(written.layers)} layers stay in float, as INT8 would move the outputs too far.")
+    print(f"On {written.compared_on}: {written.comparison.agreement:.1f}% agreement. {_drop(written.comparison)}")
+    print(f"Wrote {written.path}")
+
+
+def show_description(model: Description) -> None:
+    layers = model.layers or []
+    facts = {
+        "kind": f"{model.kind}, {model.precision}",
+        "task": model.task,
+        "labels": ", ".join(model.labels[:20]) + ", ..." * (len(model.labels) > 20),
+        "max length": f"{model.max_length} tokens",
+        "parameters": model.parameters and f"{model.parameters:,}",
+        "hidden": model.hidden,
+        "heads": " ".join(str(layer["heads"]) for layer in layers),
+        "ffn": " ".join(str(layer["ffn"]) for layer in layers),
+        "zeros": (model.zeros or 0) >= 0.005 and f"{model.zeros:.0%} of the blocks' weights",
+        "operators": ", ".join(f"{name} {count}" for name, count in (model.operators or {}).items()),
+        "size": model.size_mb and f"{model.size_mb:.1f} MB",
+    }
+    print("\n".join(f"{name:<12}{value}" for name, value in facts.items() if value))
+
+
+def show_evaluation(result: Evaluation) -> None:
+    print(f"{result.metric} {result.score:.2f} on {result.examples:,} rows (macro-F1 {result.macro_f1:.2f})")
+    if result.truncated:
+        print(f"{result.truncated:,} rows were longer than the model's limit, and were cut.")
+
+
+def show_benchmark(result: Benchmark) -> None:
+    table(
+        ["Model", "precision", "p50 ms", "p95 ms", "rows/s", "load s", "peak MB", "size MB"],
+        [
+            (m.model, m.precision, m.p50_ms, m.p95_ms, round(m.rows_per_second), m.load_seconds, m.peak_mb, m.size_mb)
+            for m in result.models
+        ],
+    )
+    print(f"\n{result.cpu}, {result.threads} thread(s), {result.examples} rows, tokenizer included.")
+    print(f"Latency is of one row, and rows/s of batches of {result.batch_size}. Load time includes imports.")
+
+
+def _drop(comparison: Comparison) -> str:
+    if comparison.drop is None:
+        return f"The estimated drop is {comparison.estimated_drop:.2f} points."
+    before, after = comparison.original_score, comparison.score
+    return f"The {comparison.metric} went from {before:.2f} to {after:.2f}, a drop of {comparison.drop:.2f} points."
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)

@@ -1,0 +1,134 @@
+"""What the verbs return. `--json` prints the same fields, and sizes are in MB of a million bytes."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+
+class Latency(BaseModel):
+    p50_ms: float
+    p95_ms: float
+    mean_ms: float
+
+
+class Comparison(BaseModel):
+    """A model against its original on the same rows, in points. Scores and measured drops need labels."""
+
+    metric: str
+    examples: int
+    finite: bool
+    agreement: float
+    estimated_drop: float
+    """What the changed answers cost, by the original's own probabilities."""
+    collapsed: list[str]
+    original_score: float | None = None
+    score: float | None = None
+    drop: float | None = None
+    macro_f1_drop: float | None = None
+
+
+class Verdict(BaseModel):
+    unseen_drop_bound: float
+    failures: list[str]
+
+
+class Evaluation(BaseModel):
+    metric: str
+    score: float
+    examples: int
+    macro_f1: float
+    truncated: int
+    """How many rows were longer than the model's limit, and were cut."""
+
+
+class Timing(Latency):
+    model: str
+    precision: str
+    rows_per_second: float
+    load_seconds: float
+    peak_mb: float | None
+    size_mb: float
+
+
+class Benchmark(BaseModel):
+    cpu: str
+    threads: int
+    batch_size: int
+    """For throughput. Latency is of one row."""
+    examples: int
+    models: list[Timing]
+
+
+class Description(BaseModel):
+    kind: str
+    task: str
+    labels: list[str]
+    max_length: int
+    precision: str
+    size_mb: float | None = None
+    parameters: int | None = None
+    hidden: int | None = None
+    layers: list[dict[str, int]] | None = None
+    zeros: float | None = None
+    """The share of the blocks' weights that is zero."""
+    operators: dict[str, int] | None = None
+
+
+class Written(BaseModel):
+    """A folder that a verb wrote. Any verb takes this as its model."""
+
+    path: Path
+    model: Description
+    comparison: Comparison
+    """Against the verb's input."""
+    compared_on: str
+    download_mb: float | None = None
+    layers: list[dict[str, Any]] = []
+    """After quantizing: each layer's measured error, and the precision that it got."""
+
+
+class Candidate(BaseModel):
+    name: str
+    stages: int
+    """How many of the job's stages made it."""
+    comparison: Comparison
+    verdict: Verdict
+    table_ms: float
+    """Its latency by the table, which ranks candidates without the noise of a timing."""
+    size_mb: float
+    layers: list[dict[str, Any]]
+
+    @property
+    def passed(self) -> bool:
+        return not self.verdict.failures
+
+
+class Row(Latency):
+    """One line of the before-and-after table."""
+
+    name: str
+    score: float | None
+    agreement: float
+    size_mb: float
+
+
+class Report(BaseModel):
+    format: Literal["compress-report"] = "compress-report"
+    format_version: int = 1
+    passed: bool
+    max_drop: float
+    judged_on: str
+    chosen: Candidate
+    table: list[Row]
+    download_mb: float
+    model: Description
+    candidates: list[Candidate]
+    stages: list[dict[str, Any]]
+    cpu: str
+    seconds: float
+
+
+class Run(Report):
+    path: Path
+    """The bundle, or the closest candidate if the goal was missed."""

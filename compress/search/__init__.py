@@ -1,0 +1,1 @@
+"""Running stages in order, resumably, and choosing them against a budget."""

@@ -1,0 +1,69 @@
+"""Writing a run's folder: the chosen bundle and checkpoint, the report, and the recipe that repeats it."""
+
+import shutil
+
+import edge_runtime
+from compress.folders import REPORT_FILE, Output, folder_bytes
+from compress.measure.description import describe_checkpoint
+from compress.measure.footprint import download_bytes
+from compress.measure.machine import cpu_name
+from compress.measure.timing import latencies
+from compress.recipe import dump
+from compress.reporting.page import render
+from compress.results import Candidate, Report, Row, Run
+from compress.search.job import Job
+from compress.search.judging import Judge
+from compress.settings import Quantize
+
+TIMED_TOKENS = 1500
+
+
+def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None, output: Output) -> Run:
+    job.clock.say("Timing the result beside the original")
+    name = "bundle" if chosen.passed else "closest"
+    shutil.copytree(judge.bundle(chosen), output.staged / name)
+    checkpoint = job.checkpoint_after(chosen.stages)
+    checkpoint.save(output.staged / "checkpoint")
+    records = job.state.history[: chosen.stages]
+    stages = [record.stage for record in records] + ([quantize] if quantize else [])
+    repeating = {
+        "stages": stages,
+        "budget": None,
+        "judged_rows": len(judge.rows.judged),
+        "lessons": job.state.lessons,
+        "latency_table": job.state.latency_table,
+    }
+    recipe = dump(job.recipe.model_copy(update=repeating), output.path)
+    (output.staged / "recipe.yaml").write_text(recipe, encoding="utf-8")
+    report = Report(
+        passed=chosen.passed,
+        max_drop=job.recipe.max_drop,
+        judged_on=judge.description,
+        chosen=chosen,
+        table=_table(job, judge, chosen),
+        download_mb=download_bytes(output.staged / name) / 1e6,
+        model=describe_checkpoint(checkpoint),
+        candidates=[candidate.model_copy(update={"layers": []}) for candidate in job.state.candidates],
+        stages=[record.stage.model_dump(exclude_none=True) | {"seconds": record.seconds} for record in records],
+        cpu=cpu_name(),
+        seconds=job.clock.spent,
+    )
+    (output.staged / REPORT_FILE).write_text(report.model_dump_json(indent=2), encoding="utf-8")
+    (output.staged / "report.html").write_text(render(report), encoding="utf-8")
+    return Run(**dict(report), path=output.shown / name)
+
+
+def _table(job: Job, judge: Judge, chosen: Candidate) -> list[Row]:
+    original = judge.reference.compare(judge.reference.logits)
+    entries = [("Original, FP32", judge.original, original)]
+    if (first := job.state.candidates[0]) is not chosen and first.stages == 0:
+        entries.append(("Original, INT8", judge.bundle(first), first.comparison))
+    entries.append(("Compressed", judge.bundle(chosen), chosen.comparison))
+    texts = judge.rows.judged.sample(256).texts
+    tokens = sum(len(row.ids) for row in job.teacher.interface.encoder.encode(texts))
+    inputs = [[text] for text in texts[: max(len(texts) * TIMED_TOKENS // tokens, 5)]]
+    timings = latencies([(edge_runtime.load(folder, threads=1), inputs) for _, folder, _ in entries])
+    return [
+        Row(**dict(timing), name=name, score=seen.score, agreement=seen.agreement, size_mb=folder_bytes(folder) / 1e6)
+        for (name, folder, seen), timing in zip(entries, timings)
+    ]

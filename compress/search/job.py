@@ -1,0 +1,177 @@
+"""A job applies stages to a model, and holds what they share: the teacher, its lessons and the latency table."""
+
+import math
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from compress.data.examples import Examples
+from compress.distillation import students
+from compress.distillation.augmentation import Augmenter
+from compress.distillation.lessons import REUSE, Lesson, Lessons
+from compress.distillation.stage import Stop, distill
+from compress.errors import InputError
+from compress.folders import Output
+from compress.model.checkpoint import Checkpoint, load_checkpoint
+from compress.model.recording import Batch, as_batch
+from compress.model.transformer import Transformer
+from compress.progress import Clock, log
+from compress.pruning.latency import time_blocks
+from compress.pruning.latency_table import LatencyTable
+from compress.pruning.stage import prune
+from compress.recipe import Recipe
+from compress.search.state import Record, State, fingerprint, saved_state
+from compress.settings import Distill, Prune, Student
+from compress.sources import Source
+from edge_runtime.text import pad, similar_lengths
+
+SAMPLE_BATCH_TOKENS = 1024
+TARGET_SAMPLE_TOKENS = 12_000
+# Of the time that is left when the first lesson is needed.
+TEACHER_SHARE = 0.22
+# A cache too small to be worth reusing costs more accuracy than it saves time.
+FEWEST_LESSONS = 32
+
+
+class Job:
+    def __init__(
+        self, teacher: Checkpoint, examples: Examples, recipe: Recipe, folder: Path, state: State, clock: Clock
+    ) -> None:
+        self.teacher, self.examples, self.recipe = teacher, examples, recipe
+        self.folder, self.state, self.clock = folder, state, clock
+        self.student = self.checkpoint_after(len(state.history))
+        self._stage_began = clock.spent
+
+    def checkpoint_after(self, stages: int) -> Checkpoint:
+        return load_checkpoint(self.folder / f"checkpoint-{stages}") if stages else self.teacher
+
+    def save(self) -> None:
+        self.state.spent = self.clock.spent
+        self.state.save(self.folder)
+
+    @cached_property
+    def augmenter(self) -> Augmenter:
+        return Augmenter(self.teacher, self.examples)
+
+    @property
+    def latency_table(self) -> LatencyTable:
+        if self.state.latency_table is None:
+            self.clock.say("Timing this machine's INT8 kernels")
+            self.state.latency_table = time_blocks(self.teacher, self.examples.sample(512).texts)
+        return self.state.latency_table
+
+    def start_student(self, settings: Student) -> None:
+        self._begin("Making the student")
+        if settings.shape is None:
+            source = Source(settings.model, clock=self.clock)
+            student = students.open_student(source, self.teacher.interface, self.recipe.seed)
+        else:
+            sample = self._sample(Prune.model_fields["tokens"].default)
+            student = self.student.with_model(students.cut_to_shape(self.student.model, settings.shape, sample))
+        self._finish(settings, student)
+
+    def check_aim(self, aim: Prune) -> None:
+        original = self.teacher.model.architecture
+        if (aim.hidden or 0) > original.hidden:
+            raise InputError(f"A hidden width of {aim.hidden} is more than the model's {original.hidden}.")
+        if aim.speedup is not None:
+            limit = self.latency_table.model_ms(original) / self.latency_table.fixed_ms
+            if aim.speedup > limit:
+                raise InputError(
+                    f"A speed-up of {aim.speedup:g} is out of reach. With no block left it is {limit:.1f}."
+                )
+
+    def prune(self, settings: Prune) -> None:
+        original, table = self.teacher.model.architecture, self.latency_table if settings.speedup else None
+        aims = settings.model_dump(exclude={"stage", "tokens", "sparsity"}, exclude_none=True)
+        aims |= {"sparsity": settings.sparsity.fraction} if settings.sparsity else {}
+        self._begin("Pruning: " + ", ".join(f"{aim} {value:.3g}" for aim, value in aims.items()))
+        model = prune(self.student.model, self._sample(settings.tokens), settings, original, table)
+        self._finish(settings, self.student.with_model(model))
+
+    def distill(self, steps: float = math.inf, until: float = math.inf) -> None:
+        """Train for so many steps, or until the clock reads `until`."""
+        self._begin(None)
+        model, taken = self.train(self.student.model, Stop(steps, until))
+        self._finish(Distill(steps=taken), self.student.with_model(model))
+
+    def train(self, model: Transformer, stop: Stop) -> tuple[Transformer, int]:
+        available, first = self.state.lessons, self.state.steps_done
+        assert available is not None, "prepare_lessons comes first"
+        translate = self._translation()
+        progress_file = self.folder / f"training-{len(self.state.history)}.safetensors"
+
+        def lesson_for(step: int) -> Lesson:
+            return translate(self._lessons.for_step(first + step, available))
+
+        return distill(model, lesson_for, self.recipe.training, stop, self.clock, progress_file, self.save)
+
+    def prepare_lessons(self, steps: float = math.inf, share: float = TEACHER_SHARE) -> None:
+        """Have the teacher answer enough for this many steps, or as much as a share of the budget allows."""
+        if self.state.lessons is None:
+            self.clock.say("The teacher is answering augmented text")
+            enough = steps if math.isinf(steps) else max(math.ceil(steps / REUSE), min(steps, FEWEST_LESSONS))
+            until = self.clock.spent + share * self.clock.left
+            sample = self._sample(TARGET_SAMPLE_TOKENS, for_teacher=True)
+            self.state.lessons = self._lessons.prepare(sample, self.clock, self.recipe.lessons or enough, until)
+            self.save()
+
+    @cached_property
+    def _lessons(self) -> Lessons:
+        return Lessons(self.folder / "lessons", self.teacher, self.augmenter, self.recipe.training, self.recipe.seed)
+
+    def _translation(self) -> Callable[[Lesson], Lesson]:
+        teacher, student = self.teacher.interface, self.student.interface
+        if teacher == student or students.reads_alike(teacher, student, self.examples.sample(256).texts):
+            return lambda lesson: lesson
+        return lambda lesson: students.retokenize(lesson, teacher, student)
+
+    def _sample(self, tokens: int, for_teacher: bool = False) -> list[Batch]:
+        """Return fresh rows for each stage, since a model refitted on some rows looks too good on them."""
+        stage = 0 if for_teacher else 1 + len(self.state.history)
+        rows = [row.tokens for row in self.augmenter.rows(tokens, self.recipe.seed, 1, stage)]
+        groups = list(similar_lengths(rows, SAMPLE_BATCH_TOKENS))
+        batches = [as_batch(pad([rows[index] for index in group])) for group in groups]
+        return batches if for_teacher else list(map(self._translation(), batches))
+
+    def _begin(self, message: str | None) -> None:
+        if message:
+            self.clock.say(message)
+        self._stage_began = self.clock.spent
+
+    def _finish(self, stage: Student | Prune | Distill, student: Checkpoint) -> None:
+        done = len(self.state.history)
+        student.save(self.folder / f"checkpoint-{done + 1}")
+        self.student = student
+        self.state.history.append(Record(stage=stage, seconds=self.clock.spent - self._stage_began))
+        self.save()
+        (self.folder / f"training-{done}.safetensors").unlink(missing_ok=True)
+        if done not in [candidate.stages for candidate in self.state.candidates]:
+            shutil.rmtree(self.folder / f"checkpoint-{done}", ignore_errors=True)
+
+
+@contextmanager
+def working(
+    output: Output, teacher: Checkpoint, examples: Examples, recipe: Recipe, clock: Clock, *identity: object
+) -> Iterator[Job]:
+    """Start a job or resume it. `identity` is whatever else must be the same for it to be the same job."""
+    settings = recipe.model_dump_json(exclude={"model", "data", "eval", "description"})
+    expected = fingerprint(teacher, examples.digest(), settings, *identity)
+    state = saved_state(output, expected)
+    if state is not None:
+        clock.resume_from(state.spent)
+        clock.say("Resuming from the last saved step")
+    output.job.mkdir(exist_ok=True)
+    state = state or State(fingerprint=expected, latency_table=recipe.latency_table)
+    job = Job(teacher, examples, recipe, output.job, state, clock)
+    try:
+        job.save()
+        yield job
+    except InputError:
+        shutil.rmtree(output.job)
+        raise
+    except BaseException:
+        log.warning(f"The work so far is in {output.job}. The same command goes on from there.")
+        raise

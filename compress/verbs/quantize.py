@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Any, Unpack
+
+from compress.choices import Calibration, Method, Target
+from compress.distillation.team import led_by_rank_zero
+from compress.errors import InputError
+from compress.folders import Output
+from compress.results import Written
+from compress.settings import Quantize, checking
+from compress.sources import Model, Source
+from compress.verbs.arguments import Data, Duration, Learning, given, recipe_from, start_clock
+from compress.verbs.inputs import check_exists, read_examples, without
+
+# After training, qat exports and checks the model again, which takes about as long as getting ready did.
+WRAPPING_UP_SECONDS = 10
+
+
+@led_by_rank_zero
+def quantize(
+    model: Model,
+    data: Data | None = None,
+    *,
+    out: str | Path,
+    method: Method = "dynamic",
+    target: Target = "cpu",
+    calibration: Calibration | None = None,
+    rows: int | None = None,
+    smoothing: float | None = None,
+    budget: Duration | None = None,
+    steps: int | None = None,
+    eval: Data | None = None,
+    tokenizer: Any = None,
+    overwrite: bool = False,
+    **options: Unpack[Learning],
+) -> Written:
+    """Write an INT8 bundle, or for the cuda target an FP16 one. Only static and qat need data."""
+    clock, recipe, output = start_clock(budget, steps), recipe_from(options), Output(out, overwrite)
+    with checking("Quantizing"):
+        tuning = given({"calibration": calibration, "rows": rows, "smoothing": smoothing, "steps": steps})
+        settings = Quantize(method=method, target=target, **tuning)
+    if data is None and method != "dynamic":
+        raise InputError(f"--method {method} needs --data, to measure the activations' ranges on.")
+    if method != "qat" and (budget is not None or steps is not None):
+        raise InputError("--budget and --steps are for --method qat. The other methods do no training.")
+    check_exists(data, eval)
+
+    from compress.data.samples import own_sentences
+    from compress.quantization import stage
+    from compress.verbs.outcome import Baseline
+
+    source = Source(model, tokenizer, clock=clock)
+    interface = source.checkpoint.interface if source.is_trainable or method == "qat" else source.exported().interface
+    judged = None if eval is None else read_examples(eval, recipe, interface.labels)
+    examples = None if data is None else without(read_examples(data, recipe, interface.labels), judged)
+    with output.writing() as folder:
+        exported = source.exported(stage.is_fused(settings))
+        if exported.precision != "fp32":
+            raise InputError(f"{source.name} is already {exported.precision}. Give the float model that it came from.")
+        baseline = Baseline.of(exported.predictor(), examples, judged)
+        if method == "qat" and examples is not None:
+            from compress.search.bundling import bundle_student
+            from compress.search.job import working
+
+            until = clock.budget - clock.spent - WRAPPING_UP_SECONDS
+            with working(output, source.checkpoint, examples, recipe, clock, clock.budget, settings) as job:
+                quantized, layers = bundle_student(job, settings, until)
+        else:
+            clock.say("Measuring each layer's error" if target == "cpu" else "Converting to FP16")
+            quantized, layers = stage.quantize(exported, examples or own_sentences(), settings)
+        quantized.save(folder)
+        return baseline.check(output).model_copy(update={"layers": layers})

@@ -1,0 +1,97 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from compress.choices import Metric, Target
+from compress.distillation.team import led_by_rank_zero
+from compress.errors import InputError
+from compress.folders import Output
+from compress.recipe import SUFFIXES, Recipe, override, read_fields
+from compress.results import Run
+from compress.settings import Quantize
+from compress.sources import Model, Source
+from compress.verbs.arguments import Data, Duration, Learning, recipe_from, start_clock
+from compress.verbs.inputs import check_exists, read_examples
+
+DEFAULT_BUDGET = "15m"
+
+
+@led_by_rank_zero
+def run(
+    model: Model,
+    data: Data | None = None,
+    *,
+    out: str | Path,
+    eval: Data | None = None,
+    max_drop: float | None = None,
+    budget: Duration | None = None,
+    metric: Metric | None = None,
+    target: Target = "cpu",
+    set: Sequence[str] | None = None,
+    tokenizer: Any = None,
+    overwrite: bool = False,
+    **options: Unpack[Learning],
+) -> Run:
+    """Search for the fastest bundle within `max_drop` and `budget`, or follow a recipe's stages and judge the result.
+
+    `model` may be a recipe's YAML file, which the other arguments and the `KEY=VALUE` items of `set` override.
+    """
+    from_recipe = isinstance(model, str | Path) and Path(model).suffix.lower() in SUFFIXES
+    fields = read_fields(Path(model)) if from_recipe else {"model": _as_path(model)}
+    if any(item.startswith("model=") for item in set or ()):
+        fields.pop("revision", None)
+    override(fields, set or ())
+    flags = {"data": _as_path(data), "eval": _as_path(eval), "max_drop": max_drop, "budget": budget, "metric": metric}
+    recipe = recipe_from(flags | dict(options), fields, str(model) if from_recipe else "Settings")
+    model = recipe.model if from_recipe else model
+    data, held = recipe.data if data is None else data, recipe.eval if eval is None else eval
+    _check(recipe, model, data, target)
+    check_exists(data, held)
+    clock = start_clock(recipe.budget or DEFAULT_BUDGET if recipe.stages is None else None)
+    assert data is not None
+    return _run(Source(model, tokenizer, recipe.revision, clock), data, held, recipe, Output(out, overwrite))
+
+
+def _as_path(value: Any) -> str | None:
+    value = getattr(value, "path", value)
+    return str(value) if isinstance(value, str | Path) else None
+
+
+def _check(recipe: Recipe, model: Model, data: Data | None, target: Target) -> None:
+    if model is None:
+        raise InputError("The recipe names no model. Add one, or give it with --set model=NAME.")
+    if data is None:
+        raise InputError("run needs example inputs. Give a file of them with --data.")
+    if target != "cpu":
+        raise InputError("run searches by CPU latency. For a GPU, use: compress quantize CHECKPOINT --target cuda")
+    if recipe.stages is not None and recipe.budget is not None:
+        raise InputError("A recipe with stages takes as long as their steps do. Leave out the budget, or the stages.")
+
+
+def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: Output) -> Run:
+    teacher, clock = source.checkpoint, source.clock
+
+    from compress.search import descent, plans
+    from compress.search.bundling import bundle_student
+    from compress.search.finishing import finish
+    from compress.search.job import working
+    from compress.search.judging import Judge, split
+
+    labels = teacher.interface.labels
+    examples, judged = (
+        read_examples(data, recipe, labels),
+        None if held is None else read_examples(held, recipe, labels),
+    )
+    rows = split(examples, judged, teacher.interface, recipe.judged_rows, clock.budget)
+    if source.kind == "transformers":
+        recipe = recipe.model_copy(update={"revision": source.location.revision})
+    with output.writing(), working(output, teacher, rows.train, recipe, clock, rows.judged.digest()) as job:
+        if recipe.stages is None:
+            judge = Judge(job, rows)
+            descent.search(job, judge)
+            return finish(job, judge, descent.best(job.state.candidates), Quantize(), output)
+        quantize = next((stage for stage in recipe.stages if isinstance(stage, Quantize)), None)
+        plans.follow(job, [stage for stage in recipe.stages if not isinstance(stage, Quantize)])
+        judge = Judge(job, rows)
+        job.state.candidates = [judge.assess("Recipe", bundle_student(job, quantize))]
+        return finish(job, judge, job.state.candidates[0], quantize, output)

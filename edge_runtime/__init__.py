@@ -1,0 +1,12 @@
+"""Run a bundle written by compress: text in, answer out."""
+
+import os
+
+# ONNX Runtime's official builds send telemetry unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+from edge_runtime.bundle import load
+from edge_runtime.classification import Answer, TextClassifier
+from edge_runtime.manifest import BundleError
+
+__all__ = ["Answer", "BundleError", "TextClassifier", "load"]

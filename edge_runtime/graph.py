@@ -1,0 +1,36 @@
+"""An ONNX graph, loaded into ONNX Runtime."""
+
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import onnxruntime
+
+Arrays = dict[str, np.ndarray]
+
+
+class Graph(Protocol):
+    """Named arrays in, named arrays out. Inputs that the graph does not take are ignored."""
+
+    def run(self, inputs: Arrays) -> Arrays: ...
+
+
+class OnnxGraph:
+    def __init__(self, model: Path | bytes, threads: int | None = None, target: str = "cpu") -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = 3
+        # Without VNNI, x86 sums pairs of 8-bit products in 16 bits, which overflow. On those CPUs alone,
+        # this setting makes ONNX Runtime use kernels that cannot.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        # Worker threads stop spinning between calls, so that an idle model costs the app nothing.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        providers = ["CPUExecutionProvider"]
+        if target == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            providers.insert(0, "CUDAExecutionProvider")
+        self._session = onnxruntime.InferenceSession(model, options, providers=providers)
+        self.inputs = [value.name for value in self._session.get_inputs()]
+        self.outputs = [value.name for value in self._session.get_outputs()]
+
+    def run(self, inputs: Arrays) -> Arrays:
+        return dict(zip(self.outputs, self._session.run(self.outputs, {name: inputs[name] for name in self.inputs})))

@@ -1,0 +1,57 @@
+"""Text to token ids, and token ids to padded batches."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from tokenizers import Encoding, Tokenizer
+
+from edge_runtime.graph import Arrays
+
+Text = str | tuple[str, str]
+
+
+class Tokens(NamedTuple):
+    ids: list[int]
+    segments: list[int]
+    truncated: bool = False
+
+
+class TextEncoder:
+    """Tokenizes texts or pairs, cutting them at `max_length` tokens as transformers does."""
+
+    def __init__(self, tokenizer_json: str, max_length: int) -> None:
+        self.tokenizer = Tokenizer.from_str(tokenizer_json)
+        self.max_length = max_length
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(max_length)
+
+    def encode(self, texts: Sequence[Text]) -> list[Tokens]:
+        return [_tokens(self.tokenizer.encode(*((text,) if isinstance(text, str) else text))) for text in texts]
+
+
+def _tokens(encoding: Encoding) -> Tokens:
+    return Tokens(encoding.ids, encoding.type_ids, bool(encoding.overflowing))
+
+
+def similar_lengths(rows: Sequence[Tokens], tokens: int) -> Iterator[list[int]]:
+    """Group the rows' indices by length, so that each group holds at most `tokens` once padded, or one row."""
+    group: list[int] = []
+    for index in sorted(range(len(rows)), key=lambda index: len(rows[index].ids)):
+        if group and (len(group) + 1) * len(rows[index].ids) > tokens:
+            yield group
+            group = []
+        group.append(index)
+    if group:
+        yield group
+
+
+def pad(rows: Sequence[Tokens]) -> Arrays:
+    """Return a graph's inputs, each (rows, longest). Padding is masked, so its id does not matter."""
+    ids, mask, segments = np.zeros((3, len(rows), max(len(row.ids) for row in rows)), dtype=np.int64)
+    for index, row in enumerate(rows):
+        length = len(row.ids)
+        ids[index, :length] = row.ids
+        mask[index, :length] = 1
+        segments[index, :length] = row.segments
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
