@@ -20,9 +20,6 @@ class OnnxGraph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         options.log_severity_level = 3
-        # Without VNNI, x86 sums pairs of 8-bit products in 16 bits, which overflow. On those CPUs alone,
-        # this setting makes ONNX Runtime use kernels that cannot.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         # Worker threads stop spinning between calls, so that an idle model costs the app nothing.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         providers = ["CPUExecutionProvider"]

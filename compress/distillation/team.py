@@ -37,7 +37,7 @@ def accelerator() -> "accelerate.Accelerator":
 
     cpu = not torch.accelerator.is_available()
     patience = accelerate.InitProcessGroupKwargs(backend="gloo" if cpu else "nccl", timeout=PATIENCE)
-    return accelerate.Accelerator(cpu=cpu, kwargs_handlers=[patience])
+    return accelerate.Accelerator(cpu=cpu, kwargs_handlers=[] if is_alone() else [patience])
 
 
 def device() -> "torch.device":

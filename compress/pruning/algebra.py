@@ -62,6 +62,6 @@ def regress(x: Tensor, y: Tensor, prior: Tensor, damping: float) -> tuple[Tensor
     x = x - x_mean
     gram = x.T @ x
     # The median, because a few outlier channels would make the mean far too large.
-    ridge = (damping * gram.diagonal().median()).clamp_min(1e-6) * torch.eye(len(gram), device=x.device)
-    weight = prior + torch.linalg.solve(gram + ridge, x.T @ y - gram @ prior.T).T
+    ridge = max(damping * gram.diagonal().median().item(), 1e-5 * gram.diagonal().max().item(), 1e-6 * len(x))
+    weight = prior + torch.linalg.solve(gram + ridge * torch.eye(len(gram)), x.T @ y - gram @ prior.T).T
     return weight, y_mean - weight @ x_mean

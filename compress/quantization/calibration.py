@@ -17,7 +17,7 @@ KEPT_PER_ROW = 12
 BINS = 2048
 PERCENTILE = 99.999
 # Smoothing costs a node, so it has to cut the site's error by this factor.
-SMOOTHING_GAIN = 1.15
+SMOOTHING_GAIN = 1.3
 
 
 @dataclass

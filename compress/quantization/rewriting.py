@@ -29,7 +29,7 @@ def rewrite(original: ir.Model, schemes: Mapping[str, Scheme], tables: bool = Tr
         integers, scale = scheme.integer_weights(matrix)
         # A matrix that two sites share is rounded once for each only if their smoothing differs.
         prefix = name if scheme.factors is None else f"{name}.{site}"
-        weight, step = edit.constant(f"{prefix}.int8", integers), edit.constant(f"{prefix}.scale", scale[0])
+        weight, step = edit.constant(f"{prefix}.int8", integers), edit.constant(f"{prefix}.scale", scale)
         edit.replace_with(scheme.activation.multiply(edit, quantized[site], weight, step))
     if tables:
         _rewrite_tables(graph)

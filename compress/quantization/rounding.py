@@ -17,6 +17,17 @@ def rounded(values: np.ndarray, axis: int) -> np.ndarray:
     return integers * scale
 
 
+def column_steps(weight: np.ndarray) -> np.ndarray:
+    """Return the finest step for each column of (inputs, outputs) at which no CPU's kernel can overflow.
+
+    Without VNNI, x86 adds the products of two neighbouring inputs in 16 bits. They fit if the two weights' sum
+    is no larger than one weight may be, which costs less than half a bit, where halving every weight costs one.
+    """
+    pairs = weight[: len(weight) - 1 : 2] + weight[1::2]
+    peaks = np.maximum(np.abs(weight).max(0), np.abs(pairs).max(0, initial=0))
+    return np.where(peaks > 0, peaks / np.float32(INT8_MAX), np.float32(1))
+
+
 def smoothing_factors(input_peaks: np.ndarray, weight_peaks: np.ndarray, strength: float) -> np.ndarray:
     """Return what to multiply each input channel by, and divide its weights by (SmoothQuant).
 

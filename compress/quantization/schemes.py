@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from compress.exporting.graphs import RUNTIME_DOMAIN, Editor
-from compress.quantization.rounding import INT8_MAX, round_to_integers, rounded
+from compress.quantization.rounding import INT8_MAX, column_steps, rounded
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,8 @@ class PerToken:
         peak = edit.node("ReduceMax", edit.node("Abs", x), edit.constant("last_axis", np.array([-1])))
         step = edit.constant("unit_step", np.array(1 / INT8_MAX, np.float32))
         zero = edit.constant("unsigned_zero", np.array(128, np.uint8))
-        return edit.node("QuantizeLinear", edit.node("Div", x, peak), step, zero), step, zero, peak
+        scaled = edit.node("Mul", x, edit.node("Reciprocal", peak))
+        return edit.node("QuantizeLinear", scaled, step, zero), step, zero, peak
 
     def multiply(self, edit: Editor, quantized: tuple[ir.Value, ...], weight: ir.Value, scale: ir.Value) -> ir.Value:
         integers, step, zero, peak = quantized
@@ -64,7 +65,9 @@ class Scheme:
     factors: np.ndarray | None = None
 
     def integer_weights(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return round_to_integers(weight if self.factors is None else weight / self.factors[:, None], axis=0)
+        smoothed = weight if self.factors is None else weight / self.factors[:, None]
+        steps = column_steps(smoothed)
+        return np.rint(smoothed / steps).astype(np.int8), steps
 
     def simulate(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
         integers, scale = self.integer_weights(weight)

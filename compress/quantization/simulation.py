@@ -8,7 +8,7 @@ from compress.model.building import copy
 from compress.model.transformer import Transformer
 from compress.quantization.guarded import Plan
 from compress.quantization.rewriting import SMALLEST_TABLE_ROWS
-from compress.quantization.rounding import INT8_MAX, rounded
+from compress.quantization.rounding import column_steps, rounded
 from compress.quantization.schemes import FixedRange, Scheme
 
 
@@ -28,7 +28,7 @@ class SimulatedLinear(nn.Linear):
         x = torch.fake_quantize_per_tensor_affine(x * self.factors, self.range.step, self.range.zero, 0, 255)
         weight = self.weight / self.factors
         with torch.no_grad():
-            step = weight.abs().amax(1, keepdim=True).clamp_min(1e-30) / INT8_MAX
+            step = torch.from_numpy(column_steps(weight.cpu().numpy().T))[:, None].to(weight.device)
             rounding = (weight / step).round() * step - weight
         return functional.linear(x, weight + rounding, self.bias)
 

@@ -1,4 +1,4 @@
-"""The search: prune while the bundle has accuracy to spare, and train while it has not.
+"""The search: prune to the size that training should be able to rescue, train, and prune on while there is room.
 
 Every choice follows from the job's saved state, so an interrupted search simply goes on.
 """
@@ -13,19 +13,21 @@ from compress.search.judging import Judge
 from compress.search.plans import round_width
 from compress.settings import Prune, Quantize
 
-FIRST_SPEEDUP = 2.0
-# Smaller cuts are not worth a round, and larger ones lose more than training wins back.
-SMALLEST_CUT, LARGEST_CUT = 1.1, 1.5
-# A failing candidate is still pruned if it has this much room, since it can only have failed by the labels' noise.
-AMPLE_HEADROOM = 1.25
-# The width falls as this power of the speed-up, and heads and neurons give the rest.
-WIDTH_POWER = 0.6
-# Every rotation costs a little accuracy, so the width only changes by this factor or more.
-SMALLEST_NARROWING = 1.2
+# The probe is the first pruned model. It is judged untrained, to learn how much the model has to spare.
+PROBE_SPEEDUP = 2.0
+# A smaller cut is not worth its time, and a larger one loses more than training wins back.
+SMALLEST_CUT, LARGEST_CUT = 1.1, 1.8
+# Training for this many times as long as the probe took to prune just makes up for the search's margin.
+# Each doubling of the time allows a cut of 15% more.
+BREAK_EVEN_TIME, TIME_POWER = 10, 0.2
+# With this share of the budget left and no pruned model passing, the search goes back to the probe.
+RETREAT_SHARE = 0.25
+# The width falls as this power of the speed-up. Every rotation costs some accuracy, so only large steps pay.
+WIDTH_POWER, SMALLEST_NARROWING = 0.6, 1.6
 ROUNDS = 9
 STARTING_AND_ENDING_SECONDS = 5
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
-PRUNING_PER_JUDGING = 3
+PRUNING_PER_JUDGING = 4
 
 
 def search(job: Job, judge: Judge) -> None:
@@ -33,21 +35,23 @@ def search(job: Job, judge: Judge) -> None:
     if not state.candidates:
         _add_candidate(job, judge)
     # The closing timings and files grow with the model, as judging its INT8 did.
-    until = job.clock.budget - STARTING_AND_ENDING_SECONDS - 1.5 * state.judging_seconds[0]
-    while (left := until - job.clock.spent) > 0:
-        judging = state.judging_seconds[-1]
-        if state.history and isinstance(state.history[-1].stage, Prune):
+    until = job.clock.budget - STARTING_AND_ENDING_SECONDS - state.judging_seconds[0]
+    while True:
+        judging, left = state.judging_seconds[-1], until - job.clock.spent
+        unjudged = state.candidates[-1].stages < len(state.history)
+        if len(state.history) > 1 and isinstance(state.history[-1].stage, Prune) and left > judging:
             _train_a_round(job, until - judging, judging)
-        elif state.candidates[-1].stages < len(state.history):
+        elif unjudged:
             _add_candidate(job, judge)
+        elif _should_retreat(job, left):
+            job.clock.say("That size is out of reach in the time left. Going back to the larger model")
+            job.rewind(1)
         elif (cut := _next_cut(job, left)) is not None:
             job.prune(cut)
         elif state.history and left > 2 * judging and not _is_at_the_floor(job):
             _train_a_round(job, until - judging, judging)
         else:
             return
-    if state.candidates[-1].stages < len(state.history):
-        _add_candidate(job, judge)
 
 
 def best(candidates: Sequence[Candidate]) -> Candidate:
@@ -57,27 +61,38 @@ def best(candidates: Sequence[Candidate]) -> Candidate:
     return min(candidates, key=lambda c: max(c.verdict.unseen_drop_bound, c.comparison.drop or 0))
 
 
+def _should_retreat(job: Job, left: float) -> bool:
+    state = job.state
+    past_the_probe = len(state.history) > 1 and isinstance(state.history[1].stage, Prune)
+    late = 2 * state.judging_seconds[0] < left < RETREAT_SHARE * job.clock.budget
+    return past_the_probe and late and best(state.candidates).stages == 0 and _headroom(job) < 1 / SMALLEST_CUT
+
+
+def _headroom(job: Job) -> float:
+    """How many times over the latest candidate's loss fits in the limit. Loss grows about as fast as speed."""
+    return job.recipe.max_drop / max(job.state.candidates[-1].verdict.unseen_drop_bound, 1e-6)
+
+
 def _next_cut(job: Job, left: float) -> Prune | None:
-    state, last = job.state, job.state.candidates[-1]
+    state, judging = job.state, job.state.judging_seconds[-1]
     prunings = [record.seconds for record in state.history if isinstance(record.stage, Prune)]
-    judging = state.judging_seconds[-1]
-    if left < 2 * (prunings[-1] if prunings else PRUNING_PER_JUDGING * judging) + 2 * judging:
+    if left < 1.5 * (prunings[-1] if prunings else PRUNING_PER_JUDGING * judging) + 2 * judging:
         return None
-    headroom = job.recipe.max_drop / max(last.verdict.unseen_drop_bound, 1e-6)
-    if not prunings:
-        factor = FIRST_SPEEDUP if headroom >= 1 else SMALLEST_CUT
-    elif last.passed or (headroom >= AMPLE_HEADROOM and left > job.clock.budget / 3):
-        factor = min(max(headroom, SMALLEST_CUT), LARGEST_CUT)
-    else:
-        return None
-    table, original, current = job.latency_table, job.teacher.model.architecture, job.student.model.architecture
     if _is_at_the_floor(job):
         return None
+    if not prunings:
+        factor = PROBE_SPEEDUP
+    elif len(state.history) == 1 and not state.abandoned:
+        factor = min(_headroom(job) * (left / prunings[0] / BREAK_EVEN_TIME) ** TIME_POWER, LARGEST_CUT)
+    else:
+        factor = min(_headroom(job), LARGEST_CUT) if state.candidates[-1].passed else 1
+    if factor < SMALLEST_CUT:
+        return None
+    table, original, current = job.latency_table, job.teacher.model.architecture, job.student.model.architecture
     speedup = table.model_ms(original) / max(table.model_ms(current) / factor, table.fixed_ms * SMALLEST_CUT)
     width = round_width(original.hidden / speedup**WIDTH_POWER)
-    return Prune(
-        speedup=max(round(speedup, 3), 1), hidden=width if width * SMALLEST_NARROWING <= current.hidden else None
-    )
+    narrower = bool(prunings) and width * SMALLEST_NARROWING <= current.hidden
+    return Prune(speedup=max(round(speedup, 3), 1), hidden=width if narrower else None)
 
 
 def _is_at_the_floor(job: Job) -> bool:
@@ -90,31 +105,29 @@ def _train_a_round(job: Job, until: float, judging: float) -> None:
     """Rounds shorten towards the end, which gives the last size several chances to pass."""
     job.prepare_lessons()
     left = until - job.clock.spent
-    seconds = min(job.clock.budget / ROUNDS - 2 * judging, left / 3)
-    seconds = max(seconds, 3 * judging)
-    job.distill(until=until if left - seconds < 3 * judging else job.clock.spent + seconds)
+    seconds = max(min(job.clock.budget / ROUNDS, left / 3), 4 * judging)
+    job.distill(until=until if left - seconds < 4 * judging else job.clock.spent + seconds)
 
 
 def _add_candidate(job: Job, judge: Judge) -> None:
     state, began = job.state, job.clock.spent
     if state.history:
-        table = job.latency_table
-        table_ms = table.model_ms(job.student.model.architecture)
-        name = f"{table.model_ms(job.teacher.model.architecture) / table_ms:.1f}x after {state.steps_done:,} steps"
-        candidate = judge.assess(name, bundle_student(job, Quantize()), table_ms)
-        state.candidates[0].table_ms = table.model_ms(job.teacher.model.architecture)
+        original_ms, ms = (job.latency_table.model_ms(c.model.architecture) for c in (job.teacher, job.student))
+        name = f"{original_ms / ms:.1f}x after {state.steps_done:,} steps"
+        candidate = judge.assess(name, bundle_student(job, Quantize()), ms)
+        state.candidates[0].table_ms = original_ms
     else:
         candidate = judge.assess("INT8", judge.quantized_original())
     state.candidates.append(candidate)
     state.judging_seconds.append(job.clock.spent - began)
     job.save()
-    leader = best(state.candidates)
-    outcome = "passes" if candidate.passed else f"fails, as {candidate.verdict.failures[0]}"
+    leader, verdict = best(state.candidates), candidate.verdict
+    outcome = f"passes, bound {verdict.unseen_drop_bound:.2f}" if candidate.passed else f"fails: {verdict.failures[-1]}"
     job.clock.say(f"Candidate {candidate.name}: {candidate.comparison.agreement:.1f}% agreement, {outcome}")
     if leader is candidate and candidate.passed:
         job.clock.say(f"The best so far is {judge.bundle(leader)}")
     for other in state.candidates:
-        # The unpruned INT8 is kept for the closing table, and the latest checkpoint to go on from.
-        if other is not leader and other.stages not in (0, len(state.history)):
+        # The INT8 original is kept for the closing table, the probe to go back to, and the latest to go on from.
+        if other is not leader and other.stages not in (0, 1, len(state.history)):
             shutil.rmtree(judge.bundle(other), ignore_errors=True)
             shutil.rmtree(job.folder / f"checkpoint-{other.stages}", ignore_errors=True)

@@ -35,6 +35,7 @@ def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None,
     }
     recipe = dump(job.recipe.model_copy(update=repeating), output.path)
     (output.staged / "recipe.yaml").write_text(recipe, encoding="utf-8")
+    tried = job.state.candidates + job.state.abandoned
     report = Report(
         passed=chosen.passed,
         max_drop=job.recipe.max_drop,
@@ -43,7 +44,7 @@ def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None,
         table=_table(job, judge, chosen),
         download_mb=download_bytes(output.staged / name) / 1e6,
         model=describe_checkpoint(checkpoint),
-        candidates=[candidate.model_copy(update={"layers": []}) for candidate in job.state.candidates],
+        candidates=[candidate.model_copy(update={"layers": []}) for candidate in tried],
         stages=[record.stage.model_dump(exclude_none=True) | {"seconds": record.seconds} for record in records],
         cpu=cpu_name(),
         seconds=job.clock.spent,

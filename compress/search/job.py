@@ -42,6 +42,8 @@ class Job:
         self.teacher, self.examples, self.recipe = teacher, examples, recipe
         self.folder, self.state, self.clock = folder, state, clock
         self.student = self.checkpoint_after(len(state.history))
+        self.typical = examples
+        """Rows like those that the model will meet in use."""
         self._stage_began = clock.spent
 
     def checkpoint_after(self, stages: int) -> Checkpoint:
@@ -51,6 +53,15 @@ class Job:
         self.state.spent = self.clock.spent
         self.state.save(self.folder)
 
+    def rewind(self, stages: int) -> None:
+        """Go back to the candidate that this many stages made."""
+        state = self.state
+        state.abandoned += [candidate for candidate in state.candidates if candidate.stages > stages]
+        state.candidates = [candidate for candidate in state.candidates if candidate.stages <= stages]
+        del state.history[stages:]
+        self.student = self.checkpoint_after(stages)
+        self.save()
+
     @cached_property
     def augmenter(self) -> Augmenter:
         return Augmenter(self.teacher, self.examples)
@@ -59,7 +70,7 @@ class Job:
     def latency_table(self) -> LatencyTable:
         if self.state.latency_table is None:
             self.clock.say("Timing this machine's INT8 kernels")
-            self.state.latency_table = time_blocks(self.teacher, self.examples.sample(512).texts)
+            self.state.latency_table = time_blocks(self.teacher, self.typical.sample(512).texts)
         return self.state.latency_table
 
     def start_student(self, settings: Student) -> None:

@@ -28,6 +28,8 @@ class State(BaseModel):
     latency_table: LatencyTable | None = None
     history: list[Record] = []
     candidates: list[Candidate] = []
+    abandoned: list[Candidate] = []
+    """Candidates of a size that the search went back from."""
     judging_seconds: list[float] = []
     """How long each candidate took to build and judge."""
 

@@ -86,6 +86,7 @@ def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: 
     if source.kind == "transformers":
         recipe = recipe.model_copy(update={"revision": source.location.revision})
     with output.writing(), working(output, teacher, rows.train, recipe, clock, rows.judged.digest()) as job:
+        job.typical = rows.judged
         if recipe.stages is None:
             judge = Judge(job, rows)
             descent.search(job, judge)

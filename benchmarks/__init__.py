@@ -1,0 +1,1 @@
+"""Comparisons with peers. Run each from the repository's root, as `python -m benchmarks.NAME`."""

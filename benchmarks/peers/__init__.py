@@ -1,0 +1,1 @@
+"""What runs in the peers' own environment, which holds an older transformers than ours."""

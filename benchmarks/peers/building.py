@@ -1,0 +1,88 @@
+"""Each peer's INT8 model, in every setting that might be its fastest."""
+
+import platform
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import nncf
+import numpy as np
+import onnx
+import onnxruntime
+import openvino
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnxruntime.transformers.fusion_options import FusionOptions
+from onnxruntime.transformers.optimizer import optimize_model
+from optimum.onnxruntime import AutoQuantizationConfig, ORTModelForSequenceClassification, ORTQuantizer
+
+from edge_runtime.graph import Arrays
+
+Peer = tuple[str, Path, Callable[[Arrays], np.ndarray]]
+"""Its name, its files, and a function from token ids to logits."""
+
+
+def build_peers(model: str, calibration: Sequence[Arrays], work: Path) -> Iterator[Peer]:
+    exported = work / "float"
+    if not exported.exists():
+        ORTModelForSequenceClassification.from_pretrained(model, export=True).save_pretrained(exported)
+    yield from _optimum(exported, work)
+    yield from _fused(exported, work)
+    yield from _openvino(exported, calibration, work)
+
+
+def _optimum(exported: Path, work: Path) -> Iterator[Peer]:
+    preset = (
+        AutoQuantizationConfig.arm64
+        if platform.machine() in ("arm64", "aarch64")
+        else AutoQuantizationConfig.avx512_vnni
+    )
+    for per_channel in (False, True):
+        name = f"Optimum dynamic INT8, per {'channel' if per_channel else 'tensor'}"
+        folder = work / f"optimum-{per_channel}"
+        if not folder.exists():
+            ORTQuantizer.from_pretrained(exported).quantize(preset(is_static=False, per_channel=per_channel), folder)
+        yield name, folder, _session(folder / "model_quantized.onnx")
+        # This fusion is on by default, and is slower on some CPUs than the nodes that it replaces.
+        yield f"{name}, unfused norms", folder, _session(folder / "model_quantized.onnx", ["SkipLayerNormFusion"])
+
+
+def _fused(exported: Path, work: Path) -> Iterator[Peer]:
+    for fuse_norms in (True, False):
+        folder = work / f"fused-{fuse_norms}"
+        if not (folder / "model.onnx").exists():
+            folder.mkdir(exist_ok=True)
+            options = FusionOptions("bert")
+            options.enable_skip_layer_norm = options.enable_bias_skip_layer_norm = fuse_norms
+            fused = optimize_model(str(exported / "model.onnx"), "bert", optimization_options=options, opt_level=1)
+            extra = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+            quantize_dynamic(fused.model, folder / "model.onnx", weight_type=QuantType.QInt8, extra_options=extra)
+        name = "ONNX Runtime fused INT8" + ("" if fuse_norms else ", unfused norms")
+        yield name, folder, _session(folder / "model.onnx", [] if fuse_norms else ["SkipLayerNormFusion"])
+
+
+def _openvino(exported: Path, calibration: Sequence[Arrays], work: Path) -> Iterator[Peer]:
+    core = openvino.Core()
+    for preset in (nncf.QuantizationPreset.MIXED, nncf.QuantizationPreset.PERFORMANCE):
+        folder = work / f"openvino-{preset.value}"
+        if not folder.exists():
+            model = core.read_model(exported / "model.onnx")
+            names = [port.any_name for port in model.inputs]
+            rows = nncf.Dataset([{name: row[name] for name in names} for row in calibration])
+            quantized = nncf.quantize(model, rows, model_type=nncf.ModelType.TRANSFORMER, preset=preset)
+            openvino.save_model(quantized, folder / "model.xml")
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+        compiled = core.compile_model(folder / "model.xml", "CPU", settings)
+        names = [port.any_name for port in compiled.inputs]
+        yield f"OpenVINO with NNCF, {preset.value}", folder, partial(_infer, compiled.create_infer_request(), names)
+
+
+def _infer(request: openvino.InferRequest, names: list[str], row: Arrays) -> np.ndarray:
+    return request.infer({name: row[name] for name in names}, share_inputs=True, share_outputs=True)[0]
+
+
+def _session(file: Path, disabled: Sequence[str] = ()) -> Callable[[Arrays], np.ndarray]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file, options, disabled_optimizers=list(disabled))
+    names = [value.name for value in session.get_inputs()]
+    return lambda row: session.run(None, {name: row[name] for name in names})[0]

@@ -1,0 +1,107 @@
+import numpy as np
+import onnx
+import pytest
+import torch
+import toys
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import compress
+import edge_runtime
+from compress.data.examples import Examples
+from compress.exporting.bundles import Exported
+from compress.exporting.graphs import start
+from compress.exporting.tracing import to_onnx
+from compress.folders import folder_bytes
+from compress.model.building import rebuild
+from compress.quantization import stage
+from compress.quantization.calibration import entropy_bins, percentile_bins
+from compress.quantization.guarded import logit_error
+from compress.quantization.rounding import round_to_integers
+from compress.quantization.schemes import PerToken, Scheme
+from compress.quantization.simulation import simulate
+from compress.settings import Quantize
+
+TEXTS = [row["text"] for row in toys.rows(100, 7)]
+
+
+def logits(folder):
+    model = edge_runtime.load(folder)
+    return model.output("logits", model.encoder.encode(TEXTS))
+
+
+@given(arrays(np.float32, (5, 7), elements=st.floats(-100, 100, width=32, allow_subnormal=False)))
+def test_rounding_is_within_half_a_step_and_keeps_zeros(weight):
+    integers, scale = round_to_integers(weight, axis=0)
+    assert (np.abs(integers * scale - weight) <= scale * 0.501).all()
+    assert (integers[weight == 0] == 0).all()
+
+
+@given(arrays(np.float32, (7, 3), elements=st.floats(-100, 100, width=32, allow_subnormal=False)))
+def test_no_pair_of_products_overflows_sixteen_bits(weight):
+    integers, steps = Scheme(PerToken()).integer_weights(weight)
+    assert (255 * np.abs(integers[:6].astype(int).reshape(3, 2, -1).sum(1)) < 2**15).all()
+    assert (np.abs(integers * steps - weight) <= steps * 0.501).all()
+
+
+def test_dynamic_int8_needs_no_data_and_is_small_and_close(bundle, float_bundle):
+    assert folder_bytes(bundle) < 0.5 * folder_bytes(float_bundle)
+    assert 0 < logit_error(logits(bundle), logits(float_bundle)) < 0.03
+
+
+def test_the_graph_gives_a_row_the_same_answer_beside_a_very_long_one(bundle):
+    model, batch = edge_runtime.load(bundle), toys.arrays(toys.random_batch(6, 512))
+    batch["attention_mask"][1:, 9:] = 0
+    alone = [model.run({name: x[row : row + 1, :9] for name, x in batch.items()})["scores"][0] for row in range(1, 6)]
+    np.testing.assert_allclose(model.run(batch)["scores"][1:], alone, atol=1e-3)
+
+
+@pytest.mark.parametrize(("smoothing", "remedy"), [(0.7, {"smoothed": True}), (0, {"precision": "fp32"})])
+def test_an_outlier_channel_is_noticed_and_survived(model, float_bundle, tmp_path, smoothing, remedy):
+    source = transformers.AutoModelForSequenceClassification.from_pretrained(model)
+    attention = source.bert.encoder.layer[0].attention
+    with torch.no_grad():
+        attention.self.value.weight[0] *= 3000
+        attention.self.value.bias[0] *= 3000
+        attention.output.dense.weight[:, 0] /= 3000
+    result = compress.quantize(source, TEXTS, tokenizer=toys.tokenizer(), smoothing=smoothing, out=tmp_path / "out")
+    layer = next(layer for layer in result.layers if layer["weights"] == ["layers.0.attention.output.weight"])
+    assert layer.items() >= remedy.items()
+    assert logit_error(logits(result.path), logits(float_bundle)) < 0.04
+
+
+@pytest.mark.parametrize("calibration", ["minmax", "percentile", "entropy"])
+def test_static_int8_is_standard_qdq_and_close(model, train, float_bundle, tmp_path, calibration):
+    out = compress.quantize(model, train, method="static", calibration=calibration, out=tmp_path / "out").path
+    graph = onnx.load(out / "model.onnx")
+    onnx.checker.check_model(graph)
+    assert {node.domain for node in graph.graph.node} == {""}
+    assert sum(node.op_type == "QuantizeLinear" for node in graph.graph.node) > 8
+    assert logit_error(logits(out), logits(float_bundle)) < 0.05
+
+
+def test_histograms_clip_a_lone_outlier_and_keep_a_flat_range():
+    tail = np.concatenate([1e6 * np.exp(-np.arange(2047) / 20), [1]]).round()
+    assert percentile_bins(tail) < 400
+    assert entropy_bins(tail) < 600
+    assert percentile_bins(np.ones(2048)) == entropy_bins(np.ones(2048)) == 2048
+
+
+def test_the_qat_simulation_matches_the_exported_graph(checkpoint):
+    model, batch = checkpoint.model, toys.random_batch(64, 12)
+    exported = Exported(to_onnx(model, fused=False), checkpoint.interface)
+    plan = stage.plan(exported, Examples(TEXTS), Quantize(method="qat"))
+    simulated = simulate(model, plan)
+    graph = start(plan.apply(to_onnx(rebuild(simulated), fused=False)))
+    actual = graph.run(toys.arrays(batch))["logits"]
+    gaps = [np.median(np.abs(actual - ours(**batch).numpy())) for ours in (simulated, model)]
+    assert gaps[0] < 1e-4 < gaps[1]
+
+
+def test_the_cuda_target_is_fp16(float_bundle, tmp_path):
+    half = compress.quantize(float_bundle, target="cuda", out=tmp_path / "out")
+    assert half.model.precision == "fp16"
+    assert folder_bytes(half.path) < 0.6 * folder_bytes(float_bundle)
+    assert logit_error(logits(half.path), logits(float_bundle)) < 0.01

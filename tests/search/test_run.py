@@ -1,0 +1,101 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+import toys
+import transformers
+import yaml
+from safetensors.torch import load_file
+
+import compress
+import edge_runtime
+from compress import recipe
+
+
+def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, model, train, dev):
+    outcome = cli("run", model, "--data", train, "--eval", dev, "--max-drop", 3, "--budget", "35s", "--out", "out")
+    assert outcome.code == 0, outcome.err
+    assert "The goal was met" in outcome.out
+    assert " left] " in outcome.err
+    assert [path.name for path in Path().iterdir()] == ["out"]
+    assert {path.name for path in Path("out").iterdir()} == {
+        "bundle",
+        "checkpoint",
+        "report.json",
+        "report.html",
+        "recipe.yaml",
+    }
+    report = json.loads(Path("out/report.json").read_text())
+    assert report["chosen"]["table_ms"] < report["candidates"][0]["table_ms"]
+    assert report["chosen"]["comparison"]["score"] == compress.eval("out/bundle", dev).score
+    assert edge_runtime.load("out/bundle")("good1 good2 word3")["label"] == "positive"
+
+    assert "budget" not in yaml.safe_load(Path("out/recipe.yaml").read_text())
+    assert cli("run", "out/recipe.yaml", "--out", "again").code == 0
+    first, second = (load_file(f"{run}/checkpoint/model.safetensors") for run in ("out", "again"))
+    torch.testing.assert_close(second, first, atol=1e-5, rtol=0)
+
+
+def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
+    fields = {"model": str(model), "data": str(train), "stages": [{"stage": "prune", "heads": 1, "tokens": 500}]}
+    Path("gut.yaml").write_text(yaml.safe_dump(fields))
+    outcome = cli("run", "gut.yaml", "--out", "out")
+    assert outcome.code == 1
+    assert "set aside from --data" in outcome.out
+    assert "estimated" in outcome.out
+    assert Path("out/closest/model.onnx").exists()
+    assert not Path("out/bundle").exists()
+
+
+def test_a_live_model_is_left_unchanged_and_its_labels_stay_text(model, tmp_path):
+    live = transformers.AutoModelForSequenceClassification.from_pretrained(model, id2label={0: "<script>", 1: "[b]"})
+    before = {name: weight.clone() for name, weight in live.state_dict().items()}
+    texts = [row["text"] for row in toys.rows(200, 4)]
+    stages = "stages=[{stage: prune, ffn: 0.5, tokens: 500}, {stage: distill, steps: 2}]"
+    result = compress.run(live, texts, tokenizer=toys.tokenizer(), set=[stages], max_drop=50, out=tmp_path / "out")
+    torch.testing.assert_close(live.state_dict(), before, atol=0, rtol=0)
+    assert all(weight.requires_grad for weight in live.parameters())
+    assert compress.predict(result, "good1 good2")["label"] == "[b]"
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert texts[0] not in page + (tmp_path / "out/report.json").read_text()
+
+
+@pytest.mark.parametrize("name", recipe.shipped_recipes())
+def test_every_shipped_recipe_runs(cli, model, name):
+    assert name in cli("recipes").out
+    assert cli("recipes", name, "--out", "copy").code == 0
+    stages = yaml.safe_load(Path(f"copy/{name}.yaml").read_text()).get("stages")
+    shorter = [f"--set=stages.{n}.steps=3" for n, stage in enumerate(stages or []) if "steps" in stage]
+    flags = [*shorter, "--set", f"model={model}", "--max-drop", 100, *([] if stages else ["--budget", "5s"])]
+    outcome = cli("run", f"copy/{name}.yaml", *flags, "--json", "--out", "out")
+    report = json.loads(outcome.out)
+    assert outcome.code == (not report["passed"])
+    assert [stage["stage"] for stage in report["stages"]] == [stage["stage"] for stage in (stages or [])[:-1]]
+    assert edge_runtime.load(report["path"])("fine")["label"] in toys.LABELS
+
+
+def test_the_shipped_schema_is_current():
+    assert (recipe.shipped_recipes()["int8"].parent / "recipe.schema.json").read_text() == recipe.schema()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("modle: x", "unknown key 'modle'. Did you mean 'model'?"),
+        ("stages: [{stage: prune, speedupp: 2}]", "Did you mean 'speedup'?"),
+        ("stages: [{stage: distil}]", "Did you mean 'distill'?"),
+        ("stages: [{stage: quantize}, {stage: prune, ffn: 0.5}]", "must be the last"),
+        ("model: x\n\tdata: y", "line 2"),
+        ("model: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("format_version: 2", "Upgrade"),
+        ("- a list", "not a recipe"),
+    ],
+)
+def test_a_faulty_recipe_is_explained(cli, content, message):
+    Path("r.yaml").write_text(content)
+    outcome = cli("run", "r.yaml", "--out", "out")
+    assert outcome.code == 2
+    assert message in outcome.err
