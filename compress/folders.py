@@ -9,11 +9,16 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from compress.errors import InputError
-from edge_runtime.manifest import MANIFEST_FILE
+from edge_runtime.manifest import GRAPH_FILE, MANIFEST_FILE, TOKENIZER_FILE
 
 CHECKPOINT_FILE = "checkpoint.json"
 EXPORT_FILE = "export.json"
 REPORT_FILE = "report.json"
+OUR_NAMES = {
+    *(MANIFEST_FILE, CHECKPOINT_FILE, EXPORT_FILE, REPORT_FILE, GRAPH_FILE, TOKENIZER_FILE),
+    *("model.safetensors", "model.pt", "config.json", "tokenizer_config.json"),
+    *("bundle", "closest", "checkpoint", "report.html", "recipe.yaml", ".DS_Store"),
+}
 
 
 def stored_format(folder: Path) -> str | None:
@@ -54,6 +59,8 @@ class Output:
             raise InputError(f"{self.shown} exists and was not written by compress. Choose another --out.")
         if not self.overwrite:
             raise InputError(f"{self.shown} already holds a result. Add --overwrite to replace it.")
+        if foreign := next((path for path in self.path.rglob("*") if path.name not in OUR_NAMES), None):
+            raise InputError(f"{foreign} was not written by compress and would be lost. Move it, or change --out.")
 
     @contextmanager
     def writing(self) -> Iterator[Path]:

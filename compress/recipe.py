@@ -117,7 +117,7 @@ def _path_fields(fields: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
 
 
 def shipped_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("recipes"))).glob("*.yaml"))}
+    return {path.stem: path for path in sorted(Path(str(files("compress.recipes"))).glob("*.yaml"))}
 
 
 def copy_recipe(name: str, folder: Path) -> Path:

@@ -1,5 +1,7 @@
+import itertools
 import logging
 import sys
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
@@ -7,6 +9,7 @@ import toys
 from hypothesis import settings
 
 import compress
+from compress import progress
 from compress.cli import main
 from compress.sources import Source
 
@@ -34,6 +37,12 @@ def cli(monkeypatch, capsys, tmp_path):
 
     yield run
     logging.getLogger("compress").handlers.clear()
+
+
+@pytest.fixture
+def steady_clock(monkeypatch):
+    """Each look at the clock takes a quarter of a second, so that a budget buys the same on any machine."""
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=itertools.count(step=0.25).__next__))
 
 
 @pytest.fixture(scope="session")

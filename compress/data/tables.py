@@ -77,10 +77,16 @@ def _parse_json(path: Path, number: int, line: str) -> Any:
 
 
 def _from_items(source: str, items: Iterable[tuple[int, Any]], counted_in: str) -> Table:
-    rows = [(number, item if isinstance(item, Mapping) else {"text": item}) for number, item in items]
+    rows = [(number, _named(item)) for number, item in items]
     columns = list(dict.fromkeys(key for _, row in rows for key in row))
     cells = [(number, [row.get(column) for column in columns]) for number, row in rows]
     return Table(source, [str(column) for column in columns], cells, counted_in)
+
+
+def _named(item: Any) -> Mapping[Any, Any]:
+    if isinstance(item, tuple) and len(item) == 2 and all(isinstance(part, str) for part in item):
+        return {"text1": item[0], "text2": item[1]}
+    return item if isinstance(item, Mapping) else {"text": item}
 
 
 def _from_delimited(source: str, text: str, is_known_column: Callable[[str], bool]) -> Table:
@@ -105,9 +111,7 @@ def _from_delimited(source: str, text: str, is_known_column: Callable[[str], boo
 
 def _find_header(text: str, is_known_column: Callable[[str], bool]) -> tuple[int, str]:
     """Return the line and separator that show the most known columns, or else the first line's best separator."""
-    lines = list(
-        islice(((n, line) for n, line in enumerate(io.StringIO(text), 1) if line.strip()), HEADER_SEARCH_LINES)
-    )
+    lines = islice(((n, line) for n, line in enumerate(io.StringIO(text), 1) if line.strip()), HEADER_SEARCH_LINES)
     options = [(n, separator, line.split(separator)) for n, line in lines for separator in SEPARATORS]
     number, separator, _ = max(options, key=lambda o: (sum(map(is_known_column, o[2])), -o[0], len(o[2])))
     return number, separator
@@ -119,12 +123,13 @@ def _is_quoted_by_a_program(body: str) -> bool:
         cells = [cell for _, row in _records("", body, 1, "\t", quoted=True) for cell in row]
     except InputError:
         return False
-    return body.count('""') >= sum(cell.count('"') for cell in cells)
+    swallowed_rows = any("\t" in cell and "\n" in cell for cell in cells)
+    return not swallowed_rows and body.count('""') >= sum(cell.count('"') for cell in cells)
 
 
 def _records(source: str, body: str, first_line: int, separator: str, quoted: bool) -> list[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(io.StringIO(body), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     records, line = [], first_line
     try:

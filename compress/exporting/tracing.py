@@ -55,7 +55,7 @@ def _store_transposed(graph: ir.Model) -> None:
         weight = node.inputs[0] if node.op_type == "Transpose" else None
         if weight is not None and weight.const_value is not None and len(weight.uses()) == 1:
             weight.const_value = ir.tensor(weight.const_value.numpy().T.copy(), name=weight.name)
-            weight.shape = ir.Shape(weight.const_value.shape)
+            weight.shape = ir.Shape(weight.const_value.numpy().shape)
             node.outputs[0].replace_all_uses_with(weight)
             graph.graph.remove(node, safe=True)
 

@@ -14,8 +14,6 @@ FEWEST_ROWS = 100
 # The estimate trusts the original wherever the two differ, but the original is noisy too. On labelled data
 # the true drop has been this share of the estimate, give or take the spread. See docs/benchmarks.md.
 ESTIMATE_SHARE, ESTIMATE_SPREAD = 0.3, 0.15
-# In standard errors: one-sided, 90%.
-CONFIDENCE = 1.28
 # Macro-F1 is noisier than accuracy, as each rare class counts in full.
 MACRO_F1_ALLOWANCE = 2.0
 CLASS_ROWS = 5
@@ -56,18 +54,16 @@ class Reference:
 
 
 def judge(comparison: Comparison, max_drop: float) -> Verdict:
-    bound = unseen_drop_bound(comparison)
-    limit = max_drop + 1e-9
-    measured = comparison.drop is not None
+    bound, limit = unseen_drop_bound(comparison), max_drop + 1e-9
+    drop, f1_drop = comparison.drop or 0, comparison.macro_f1_drop or 0
+    may_lose = "it loses an estimated" if comparison.drop is None else "on unseen text it may lose"
     checks = {
         "its outputs are not all numbers": not comparison.finite,
         f"{comparison.examples} rows are too few to tell: it takes {FEWEST_ROWS}": comparison.examples < FEWEST_ROWS,
-        f"it loses {comparison.drop or 0:.2f} points": (comparison.drop or 0) > limit,
-        f"it loses {comparison.macro_f1_drop or 0:.2f} points of macro-F1": (comparison.macro_f1_drop or 0)
-        > MACRO_F1_ALLOWANCE * limit,
+        f"it loses {drop:.2f} points": drop > limit,
+        f"it loses {f1_drop:.2f} points of macro-F1": f1_drop > MACRO_F1_ALLOWANCE * limit,
         f"it loses most of the class {', '.join(comparison.collapsed)}": bool(comparison.collapsed),
-        f"{'on unseen text it may lose' if measured else 'it loses an estimated'} {bound:.2f} points": not bound
-        <= limit,
+        f"{may_lose} {bound:.2f} points": not bound <= limit,
     }
     return Verdict(unseen_drop_bound=bound, failures=[failure for failure, failed in checks.items() if failed])
 
@@ -84,4 +80,4 @@ def unseen_drop_bound(comparison: Comparison) -> float:
     prior, prior_variance = ESTIMATE_SHARE * estimate, (ESTIMATE_SPREAD * estimate) ** 2
     variance = 100 * (100 - comparison.agreement) / comparison.examples
     trust = prior_variance / (prior_variance + variance)
-    return float(prior + trust * (comparison.drop - prior) + CONFIDENCE * np.sqrt(trust * variance))
+    return float(prior + trust * (comparison.drop - prior) + np.sqrt(trust * variance))

@@ -42,6 +42,12 @@ def damped(matrix: Tensor, damping: float) -> Tensor:
     return matrix + ridge * torch.eye(len(matrix), device=matrix.device)
 
 
+def damped_inputs(covariance: Tensor, damping: float) -> Tensor:
+    """Damp each unit by its own variance too: the rounding errors of a few huge units would outweigh a shared ridge."""
+    variances = covariance.diagonal()
+    return covariance + torch.diag(damping * (variances.median() + variances / 2) + 1e-6 * variances.mean() + 1e-12)
+
+
 def square_root(matrix: Tensor) -> Tensor:
     """The symmetric square root of a symmetric matrix's positive part."""
     values, vectors = torch.linalg.eigh(matrix)

@@ -10,7 +10,7 @@ from compress.model import kernels
 from compress.model.building import copy, rebuild, set_weights
 from compress.model.recording import Batch, real_tokens, recording
 from compress.model.transformer import Transformer
-from compress.pruning.algebra import Moments, damped
+from compress.pruning.algebra import Moments, damped_inputs
 from compress.settings import Sparsity
 
 DAMPING = 0.02
@@ -40,7 +40,7 @@ def sparsify(dense: Transformer, batches: Sequence[Batch], sparsity: Sparsity) -
 
 def sparse_weight(weight: Tensor, covariance: Tensor, sparsity: Sparsity) -> Tensor:
     """weight: (out, in). Columns are settled left to right, each passing its error to those not yet settled."""
-    factor = torch.linalg.cholesky(torch.linalg.inv(damped(covariance, DAMPING).double()), upper=True).float()
+    factor = torch.linalg.cholesky(torch.linalg.inv(damped_inputs(covariance, DAMPING).double()), upper=True).float()
     columns = weight.T.clone()
     was_zero = columns == 0
     for start in range(0, len(columns), COLUMNS_AT_ONCE):

@@ -18,17 +18,18 @@ class Sensitivity:
 
     def __init__(self) -> None:
         self._directions = Moments(fast=True)
-        self._energy = 0.0
+        self._total_length = 0.0
 
     def add(self, gradients: Tensor) -> None:
-        # Gradients are heavy-tailed. Counting each token's direction once stops a few rows from deciding everything.
+        # Gradients are heavy-tailed. Taking their directions and lengths apart stops a few rows from deciding all.
         self._directions.add(functional.normalize(gradients.float(), dim=-1, eps=1e-30))
-        self._energy += gradients.float().square().sum().item()
+        self._total_length += gradients.float().norm(dim=-1).sum().item()
 
     @property
     def matrix(self) -> Tensor:
         mean = self._directions.mean
-        return (self._directions.covariance + torch.outer(mean, mean)) * self._energy
+        energy = self._total_length**2 / self._directions.count
+        return (self._directions.covariance + torch.outer(mean, mean)) * energy
 
 
 @dataclass

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from compress.model.building import set_weights
 from compress.model.transformer import Attention, Block
-from compress.pruning.algebra import damped
+from compress.pruning.algebra import damped, damped_inputs
 from compress.pruning.statistics import Statistics
 
 INPUT_DAMPING = 0.02
@@ -37,7 +37,7 @@ def rank(block: Block, statistics: Statistics) -> Ranking:
         return Ranking(alive, np.array([0]), np.array([0.0]))
     size = block.unit_size
     group = 1 if isinstance(block, Attention) else min(NEURON_GROUP, max(block.units // 16, 1))
-    inverse = torch.linalg.inv(damped(statistics.inner.covariance, INPUT_DAMPING))
+    inverse = torch.linalg.inv(damped_inputs(statistics.inner.covariance, INPUT_DAMPING))
     root = torch.linalg.cholesky(damped(statistics.before_norm.matrix, SENSITIVITY_DAMPING))
     weight = root.T @ block.output.weight  # (hidden, inner), scaled so that its errors are errors in the logits
     order, kept, damage = [], [block.units], [0.0]
@@ -63,7 +63,7 @@ def keep_units(block: Block, units: Tensor, statistics: Statistics) -> None:
         return
     columns = _columns(units, block.unit_size)
     weight, mean = block.output.weight, statistics.inner.mean
-    gram = damped(statistics.inner.covariance, INPUT_DAMPING)
+    gram = damped_inputs(statistics.inner.covariance, INPUT_DAMPING)
     refitted = torch.linalg.solve(gram[columns][:, columns], gram[columns] @ weight.T).T
     set_weights(block.output, refitted, block.output.bias + weight @ mean - refitted @ mean[columns])
     for reader in block.readers:

@@ -34,7 +34,7 @@ def smoothing_factors(input_peaks: np.ndarray, weight_peaks: np.ndarray, strengt
     Only channels above the median are scaled, so that one which was quiet in the sample is never amplified.
     """
     ratio = np.maximum(input_peaks, 1e-6) ** strength / np.maximum(weight_peaks, 1e-6) ** (1 - strength)
-    typical = np.median(ratio)
+    typical = float(np.median(ratio))
     return np.where(input_peaks > np.median(input_peaks), typical / np.maximum(ratio, typical), 1).astype(np.float32)
 
 

@@ -16,16 +16,16 @@ from compress.settings import Prune, Quantize
 # The probe is the first pruned model. It is judged untrained, to learn how much the model has to spare.
 PROBE_SPEEDUP = 2.0
 # A smaller cut is not worth its time, and a larger one loses more than training wins back.
-SMALLEST_CUT, LARGEST_CUT = 1.1, 1.8
+SMALLEST_CUT, LARGEST_CUT = 1.1, 1.45
 # Training for this many times as long as the probe took to prune just makes up for the search's margin.
 # Each doubling of the time allows a cut of 15% more.
-BREAK_EVEN_TIME, TIME_POWER = 10, 0.2
+BREAK_EVEN_TIME, TIME_POWER = 30, 0.2
 # With this share of the budget left and no pruned model passing, the search goes back to the probe.
 RETREAT_SHARE = 0.25
 # The width falls as this power of the speed-up. Every rotation costs some accuracy, so only large steps pay.
-WIDTH_POWER, SMALLEST_NARROWING = 0.6, 1.6
+WIDTH_POWER, SMALLEST_NARROWING = 0.7, 1.6
 ROUNDS = 9
-STARTING_AND_ENDING_SECONDS = 5
+STARTING_AND_ENDING_SECONDS = 7
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
 PRUNING_PER_JUDGING = 4
 

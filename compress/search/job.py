@@ -30,7 +30,7 @@ from edge_runtime.text import pad, similar_lengths
 SAMPLE_BATCH_TOKENS = 1024
 TARGET_SAMPLE_TOKENS = 12_000
 # Of the time that is left when the first lesson is needed.
-TEACHER_SHARE = 0.22
+TEACHER_SHARE = 0.2
 # A cache too small to be worth reusing costs more accuracy than it saves time.
 FEWEST_LESSONS = 32
 
@@ -119,12 +119,12 @@ class Job:
 
         return distill(model, lesson_for, self.recipe.training, stop, self.clock, progress_file, self.save)
 
-    def prepare_lessons(self, steps: float = math.inf, share: float = TEACHER_SHARE) -> None:
+    def prepare_lessons(self, steps: float = math.inf) -> None:
         """Have the teacher answer enough for this many steps, or as much as a share of the budget allows."""
         if self.state.lessons is None:
             self.clock.say("The teacher is answering augmented text")
             enough = steps if math.isinf(steps) else max(math.ceil(steps / REUSE), min(steps, FEWEST_LESSONS))
-            until = self.clock.spent + share * self.clock.left
+            until = self.clock.spent + TEACHER_SHARE * self.clock.left
             sample = self._sample(TARGET_SAMPLE_TOKENS, for_teacher=True)
             self.state.lessons = self._lessons.prepare(sample, self.clock, self.recipe.lessons or enough, until)
             self.save()

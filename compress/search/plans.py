@@ -48,11 +48,11 @@ def prune_gradually(job: Job, aim: Prune, until: float) -> None:
     while True:
         prunings = [record for record in history if isinstance(record.stage, Prune)]
         arrived = bool(prunings) and prunings[-1].stage == aim
-        if history and isinstance(history[-1].stage, Prune):
-            if job.clock.spent < until and (arrived or _has_time(job, prunings[-1].seconds, until)):
-                job.prepare_lessons()
-                shares = 1 if arrived else planned - len(prunings) + LAST_ROUND_SHARES
-                job.distill(until=job.clock.spent + (until - job.clock.spent) / shares)
+        untrained = bool(history) and isinstance(history[-1].stage, Prune)
+        if untrained and job.clock.spent < until and (arrived or _has_time(job, prunings[-1].seconds, until)):
+            job.prepare_lessons()
+            shares = 1 if arrived else planned - len(prunings) + LAST_ROUND_SHARES
+            job.distill(until=job.clock.spent + (until - job.clock.spent) / shares)
         if arrived:
             return
         hurried = bool(prunings) and not _has_time(job, prunings[-1].seconds, until)

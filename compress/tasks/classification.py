@@ -18,12 +18,17 @@ from compress.progress import log
 from edge_runtime.text import Text
 
 TEXT_NAMES = {"text", "sentence", "review", "comment", "message", "content", "tweet", "input", "document", "utterance"}
-PAIR_NAMES = {"sentence1": "sentence2", "text1": "text2", "texta": "textb", "question1": "question2"} | {
+PAIR_NAMES = {
+    "sentence1": "sentence2",
+    "text1": "text2",
+    "texta": "textb",
+    "question1": "question2",
     "premise": "hypothesis",
     "question": "sentence",
 }
 LABEL_NAMES = {"label", "labels", "class", "category", "target", "sentiment", "intent"}
 
+# A calibrated model is never taken to be surer than it says.
 TEMPERATURES = (1.0, 20.0)
 
 

@@ -88,6 +88,8 @@ def test_only_our_own_folders_are_overwritten_and_only_when_asked(cli, float_bun
     assert "--overwrite" in cli("quantize", float_bundle, "--out", "ours").err
     assert cli("quantize", "ours", "--out", "ours", "--overwrite").code == 0
     assert sorted(path.name for path in Path().iterdir()) == ["ours", "theirs"]
+    Path("ours/notes.txt").touch()
+    assert "notes.txt" in cli("export", float_bundle, "--out", "ours", "--overwrite").err
 
 
 def test_a_second_writer_is_turned_away(cli, float_bundle):

@@ -96,8 +96,8 @@ def test_a_ruinous_setting_is_obeyed_and_its_loss_printed(cli, model, train):
     assert cli("quantize", "gutted", "--out", "bundle").code == 0
 
 
-def test_a_budget_prunes_in_steps_and_trains_between(cli, model, train):
-    outcome = cli("prune", model, "--data", train, "--ffn", 0.75, "--budget", "13s", "--out", "pruned")
+def test_a_budget_prunes_in_steps_and_trains_between(cli, steady_clock, model, train):
+    outcome = cli("prune", model, "--data", train, "--ffn", 0.75, "--budget", "1m", "--out", "pruned")
     assert outcome.code == 0
     assert "teacher is answering" in outcome.err
     assert outcome.err.count("Pruning: ffn") > 1

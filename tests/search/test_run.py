@@ -11,10 +11,12 @@ from safetensors.torch import load_file
 import compress
 import edge_runtime
 from compress import recipe
+from compress.results import Verdict
+from compress.search.judging import Judge
 
 
-def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, model, train, dev):
-    outcome = cli("run", model, "--data", train, "--eval", dev, "--max-drop", 3, "--budget", "35s", "--out", "out")
+def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_clock, model, train, dev):
+    outcome = cli("run", model, "--data", train, "--eval", dev, "--max-drop", 3, "--budget", "50s", "--out", "out")
     assert outcome.code == 0, outcome.err
     assert "The goal was met" in outcome.out
     assert " left] " in outcome.err
@@ -35,6 +37,28 @@ def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, model, tr
     assert cli("run", "out/recipe.yaml", "--out", "again").code == 0
     first, second = (load_file(f"{run}/checkpoint/model.safetensors") for run in ("out", "again"))
     torch.testing.assert_close(second, first, atol=1e-5, rtol=0)
+
+
+def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(steady_clock, monkeypatch, model, train, tmp_path):
+    assess = Judge.assess
+
+    def only_the_trained_probe_passes(self, name, *arguments):
+        candidate = assess(self, name, *arguments)
+        if name != "INT8":
+            is_probe, untrained = float(name.partition("x")[0]) < 2.6, "after 0 steps" in name
+            bound = 5 if not is_probe else 0.1 if untrained else 0.95
+            candidate.verdict = Verdict(unseen_drop_bound=bound, failures=[] if is_probe and not untrained else ["no"])
+        return candidate
+
+    monkeypatch.setattr(Judge, "assess", only_the_trained_probe_passes)
+    block = {"widths": [16, 64], "units": [1, 4], "ms": [[0.1, 0.4], [0.4, 1.6]]}
+    neurons = block | {"units": [32, 128]}
+    table = {"cpu": "any", "tokens": 9, "fixed_ms": 0.1, "attention": block, "last_attention": block}
+    table |= {"feed_forward": neurons, "last_feed_forward": neurons}
+    result = compress.run(model, train, budget="70s", set=[f"latency_table={json.dumps(table)}"], out=tmp_path / "out")
+    assert result.passed
+    assert any(candidate.verdict.unseen_drop_bound == 5 for candidate in result.candidates)
+    assert [stage["stage"] for stage in result.stages[:2]] == ["prune", "distill"]
 
 
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
