@@ -23,7 +23,7 @@ class Learner(nn.Module):
     def __init__(self, student: Transformer, sample: Sequence[Lesson], settings: Training) -> None:
         super().__init__()
         self.student, self.settings = student, settings
-        self.translators = nn.ModuleList(_fit_translators(student, sample) if settings.hidden_weight else [])
+        self.translators = nn.ModuleList(_fit_translators(student, sample) if "state.0" in sample[0] else [])
 
     def forward(self, lesson: Lesson) -> Tensor:
         settings, mask = self.settings, lesson["attention_mask"]

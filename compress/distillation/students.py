@@ -121,8 +121,8 @@ def reads_alike(teacher: Interface, student: Interface, texts: Sequence[Text]) -
 
 
 def retokenize(batch: Lesson, teacher: Interface, student: Interface) -> Lesson:
-    """Spell the rows in the student's tokens. Only the first token still lines up with the teacher's."""
+    """Spell the rows in the student's tokens. Those do not line up with the teacher's, so only its logits are kept."""
     rows = zip(batch["input_ids"], batch["token_type_ids"], batch["attention_mask"].bool())
     texts = [as_text(Tokens(ids[real].tolist(), parts[real].tolist()), teacher.encoder) for ids, parts, real in rows]
-    kept = {name: x[:, :1] if name.startswith("state.") else x for name, x in batch.items() if "attention." not in name}
+    kept = {name: batch[name] for name in ("logits", "labels") if name in batch}
     return kept | as_batch(pad(student.encoder.encode(texts)))
