@@ -85,7 +85,8 @@ def _next_cut(job: Job, left: float) -> Prune | None:
     elif len(state.history) == 1 and not state.abandoned:
         factor = min(_headroom(job) * (left / prunings[0] / BREAK_EVEN_TIME) ** TIME_POWER, LARGEST_CUT)
     else:
-        factor = min(_headroom(job), LARGEST_CUT) if state.candidates[-1].passed else 1
+        # A passing round was partly lucky, and luck does not carry over to unseen text, so only half is spent.
+        factor = min(_headroom(job) ** 0.5, LARGEST_CUT) if state.candidates[-1].passed else 1
     if factor < SMALLEST_CUT:
         return None
     table, original, current = job.latency_table, job.teacher.model.architecture, job.student.model.architecture

@@ -43,6 +43,8 @@ def read(data: Any, columns: Columns, labels: Sequence[str]) -> Examples:
     described = "no labels" if label_column is None else f"labels in {names(table, [label_column])}"
     log.info(f"{table.source}: {len(table.rows):,} rows, text in {names(table, text_columns)}, {described}")
     texts = [_text(table, number, [cells[index] for index in text_columns]) for number, cells in table.rows]
+    if not any(map("".join, texts)):
+        raise InputError(f"{table.source}: every text is empty. Choose another column with --text-column.")
     class_names = getattr(getattr(data, "features", {}).get(table.columns[label_column or 0]), "names", None)
     return Examples(texts, None if label_column is None else _labels(table, label_column, labels, class_names))
 

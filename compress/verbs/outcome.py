@@ -13,6 +13,7 @@ from compress.results import Written
 from compress.sources import Source
 from edge_runtime import TextClassifier
 
+MOST_EVAL_ROWS = 2000
 COMPARED_TOKENS = 6000
 FEWEST_COMPARED_ROWS = 16
 
@@ -28,7 +29,8 @@ class Baseline:
     @classmethod
     def of(cls, model: TextClassifier, data: Examples | None, held: Examples | None = None) -> "Baseline":
         if held is not None:
-            examples, description = held, f"{len(held):,} rows of --eval"
+            examples = held.set_aside(min(len(held), MOST_EVAL_ROWS), seed=0)
+            description = f"{len(examples):,} rows of --eval"
         elif data is not None:
             examples = data.sample(1024, seed=1)
             tokens = sum(len(row.ids) for row in model.encoder.encode(examples.texts))

@@ -11,7 +11,7 @@ from compress.sources import Model, Source
 from compress.verbs.arguments import Data, Duration, Learning, given, recipe_from, start_clock
 from compress.verbs.inputs import check_exists, read_examples, without
 
-# After training, qat exports and checks the model again, which takes about as long as getting ready did.
+# After training, qat exports and checks the model again: this, and as long as getting ready took.
 WRAPPING_UP_SECONDS = 10
 
 

@@ -59,6 +59,7 @@ def test_whatever_a_csv_writer_writes_reads_back(tmp_path_factory, texts, separa
         ("a.csv", "", "has no rows"),
         ("a.csv", "text,label\n", "has no rows"),
         ("a.csv", "text,label\nfine,1\nodd,neutral\n", r"line 3: .* no label 'neutral'.*NEGATIVE \(0\)"),
+        ("a.csv", "text,label\n,1\n,0\n", "every text is empty"),
         ("a.csv", "text,label\nfine,\n", "line 2: the label is missing"),
         ("a.csv", "text,stars\nfine,5\n", "might be in 'stars'.*--label-column.*--no-labels"),
         ("a.csv", "text,label\none, two,1\n", "line 2: 3 cells"),
