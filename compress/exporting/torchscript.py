@@ -2,19 +2,25 @@
 
 import json
 import warnings
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from compress.data.samples import own_sentences
 from compress.errors import InputError, first_line
 from compress.folders import EXPORT_FILE, check_version
 from compress.model.building import block_matrices, copy, for_inference
 from compress.model.checkpoint import Checkpoint, TorchGraph
-from compress.quantization.rounding import round_to_integers
+from compress.model.recording import as_batch, real_tokens, recording
+from compress.model.transformer import Transformer
+from compress.quantization.rounding import round_to_integers, smoothing_factors
+from compress.settings import Quantize
 from compress.tasks import Interface
 from edge_runtime import TextClassifier
 from edge_runtime.manifest import TOKENIZER_FILE
+from edge_runtime.text import pad
 
 FORMAT_VERSION = 1
 MODULE_FILE = "model.pt"
@@ -68,10 +74,7 @@ def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
     example = torch.zeros((2, min(3, interface.max_length)), dtype=torch.long)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         if int8:
-            from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
-
-            quantize_dynamic(model, dict.fromkeys(block_matrices(model), per_channel_dynamic_qconfig), inplace=True)
-            model.embeddings.add_module("words", _Int8Words(model.embeddings.words.weight))
+            _quantize(model, interface)
         classifier = _Classifier(torch.jit.trace(model, (example, example + 1, example)))
         torch.jit.script(_RowByRow(classifier) if int8 else classifier).save(folder / MODULE_FILE)
     description = {
@@ -84,6 +87,28 @@ def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
     }
     (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
     (folder / EXPORT_FILE).write_text(json.dumps(description, indent=2), encoding="utf-8")
+
+
+def _quantize(model: Transformer, interface: Interface) -> None:
+    """Torch rounds activations to seven bits, so outlier channels are smoothed first."""
+    from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
+
+    layers, batch = block_matrices(model), as_batch(pad(interface.encoder.encode(own_sentences().texts)))
+    with recording(layers.values()) as calls:
+        model(**batch)
+    factors = {}
+    for name, layer in layers.items():
+        peaks = real_tokens(calls[layer].input, batch).abs().amax(0), layer.weight.abs().amax(0)
+        factors[name] = torch.from_numpy(smoothing_factors(peaks[0].numpy(), peaks[1].numpy(), Quantize().smoothing))
+        layer.weight /= factors[name]
+    quantize_dynamic(model, dict.fromkeys(layers, per_channel_dynamic_qconfig), inplace=True)
+    for name, factor in factors.items():
+        model.get_submodule(name).register_forward_pre_hook(partial(_scale_input, factor))
+    model.embeddings.add_module("words", _Int8Words(model.embeddings.words.weight))
+
+
+def _scale_input(factor: Tensor, _: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+    return inputs[0] * factor
 
 
 def load_torchscript(folder: Path, threads: int | None = None) -> TextClassifier:
