@@ -4,6 +4,8 @@ Rank 0 runs the whole verb and makes every decision. The others only mirror its 
 neither the data nor a shared disk, and no other code has to know about ranks.
 """
 
+import atexit
+import gc
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -51,7 +53,7 @@ def led_by_rank_zero(verb: Callable[Arguments, Result]) -> Callable[Arguments, R
     def on_any_rank(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if is_alone():
             return verb(*args, **kwargs)
-        accelerator()
+        _join()
         if not is_leader():
             return _follow()
         try:
@@ -74,6 +76,23 @@ def call_everywhere(method: Callable[..., Result], *args: Any) -> Result:
     """Call a method of the object that was last built everywhere."""
     _broadcast(("call", (method.__name__, args)))
     return method(*args)
+
+
+def _join() -> None:
+    from torch import distributed
+
+    if not distributed.is_initialized():
+        accelerator()
+        atexit.register(_leave)
+
+
+def _leave() -> None:
+    """A process group whose threads outlive the interpreter aborts the process, though the work is done."""
+    from torch import distributed
+
+    gc.collect()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 def _follow() -> Any:
