@@ -39,4 +39,4 @@ def smoothing_factors(input_peaks: np.ndarray, weight_peaks: np.ndarray, strengt
 
 
 def relative_error(approximate: np.ndarray, exact: np.ndarray) -> float:
-    return float(np.linalg.norm(approximate - exact) / max(np.linalg.norm(exact), 1e-12))
+    return float(np.linalg.norm(approximate - exact)) / max(float(np.linalg.norm(exact)), 1e-12)
