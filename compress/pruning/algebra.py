@@ -20,11 +20,14 @@ class Moments:
             # Sums taken around a rough mean stay accurate in low precision.
             self._origin = x.mean(0)
             self._sum, self._products = torch.zeros_like(self._origin), x.new_zeros(x.shape[1], x.shape[1])
-        x = x - self._origin
+        x = (x - self._origin).to(training_dtype("auto", x.device) if self._fast else torch.float32)
         self.count += len(x)
-        self._sum += x.sum(0)
-        x = x.to(training_dtype("auto", x.device)) if self._fast else x
-        self._products += x.T @ x
+        self._sum += x.sum(0, dtype=torch.float32)
+        products = x.T @ x
+        self._products += products
+        if x.dtype != torch.float32:
+            # Rounded to bfloat16, a covariance may not be positive. A second pass recovers what rounding lost.
+            self._products += torch.addmm(products, x.T, x, beta=-1)
 
     @property
     def mean(self) -> Tensor:
@@ -43,7 +46,7 @@ def damped(matrix: Tensor, damping: float) -> Tensor:
 
 
 def damped_inputs(covariance: Tensor, damping: float) -> Tensor:
-    """Damp each unit by its own variance too: the rounding errors of a few huge units would outweigh a shared ridge."""
+    """Damp each unit by its own variance too, since a shared ridge is nothing to a few huge units."""
     variances = covariance.diagonal()
     return covariance + torch.diag(damping * (variances.median() + variances / 2) + 1e-6 * variances.mean() + 1e-12)
 

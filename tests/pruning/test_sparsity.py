@@ -5,6 +5,7 @@ from onnx.numpy_helper import to_array
 
 import compress
 from compress.model.building import block_matrices
+from compress.pruning.algebra import Moments
 from compress.pruning.sparsity import sparse_weight
 from compress.settings import Sparsity
 from compress.sources import Source
@@ -22,6 +23,13 @@ def test_repair_beats_plain_zeroing(pattern):
     plain = weight * (sparse != 0)
     assert (sparse == 0).float().mean() == pytest.approx(0.5)
     assert (x @ (sparse - weight).T).norm() < 0.6 * (x @ (plain - weight).T).norm()
+
+
+def test_a_fast_covariance_of_nearly_equal_channels_stays_positive():
+    torch.manual_seed(0)
+    moments = Moments(fast=True)
+    moments.add(torch.randn(1000, 1) + 0.01 * torch.randn(1000, 512))
+    assert torch.linalg.eigvalsh(moments.covariance).min() > -2e-3
 
 
 def test_two_in_four_survives_training_quantization_and_more_pruning(model, train, bundle, tmp_path):
