@@ -14,7 +14,7 @@ from compress.verbs.outcome import Baseline
 Plan = Callable[[Job, float], None]
 """Works on a job until the clock reads the given time."""
 
-WRAPPING_UP_SECONDS = 5
+WRAPPING_UP_SECONDS = 8
 
 
 def write_checkpoint(
