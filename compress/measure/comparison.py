@@ -12,7 +12,7 @@ from compress.tasks import classification
 
 FEWEST_ROWS = 100
 # The estimate trusts the original wherever the two differ, but the original is noisy too. On labelled data
-# the true drop has been this share of the estimate, give or take the spread. See docs/benchmarks.md.
+# the true drop is taken to be this share of the estimate, give or take the spread. See docs/benchmarks.md.
 ESTIMATE_SHARE, ESTIMATE_SPREAD = 0.3, 0.15
 # Macro-F1 is noisier than accuracy, as each rare class counts in full.
 MACRO_F1_ALLOWANCE = 2.0
