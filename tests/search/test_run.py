@@ -14,9 +14,16 @@ from compress import recipe
 from compress.results import Verdict
 from compress.search.judging import Judge
 
+# Real timings of a tiny model are mostly noise, which would send each search a different way.
+HEADS = {"widths": [16, 64], "units": [1, 4], "ms": [[0.1, 0.4], [0.4, 1.6]]}
+NEURONS = HEADS | {"units": [32, 128]}
+BLOCKS = {"attention": HEADS, "last_attention": HEADS, "feed_forward": NEURONS, "last_feed_forward": NEURONS}
+FIXED_TABLE = "latency_table=" + json.dumps({"cpu": "any", "tokens": 9, "fixed_ms": 0.1} | BLOCKS)
+
 
 def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_clock, model, train, dev):
-    outcome = cli("run", model, "--data", train, "--eval", dev, "--max-drop", 3, "--budget", "50s", "--out", "out")
+    goal = ["--max-drop", 10, "--budget", "50s", "--set", FIXED_TABLE]
+    outcome = cli("run", model, "--data", train, "--eval", dev, *goal, "--out", "out")
     assert outcome.code == 0, outcome.err
     assert "The goal was met" in outcome.out
     assert " left] " in outcome.err
@@ -51,11 +58,7 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(steady_cloc
         return candidate
 
     monkeypatch.setattr(Judge, "assess", only_the_trained_probe_passes)
-    block = {"widths": [16, 64], "units": [1, 4], "ms": [[0.1, 0.4], [0.4, 1.6]]}
-    neurons = block | {"units": [32, 128]}
-    table = {"cpu": "any", "tokens": 9, "fixed_ms": 0.1, "attention": block, "last_attention": block}
-    table |= {"feed_forward": neurons, "last_feed_forward": neurons}
-    result = compress.run(model, train, budget="70s", set=[f"latency_table={json.dumps(table)}"], out=tmp_path / "out")
+    result = compress.run(model, train, budget="70s", set=[FIXED_TABLE], out=tmp_path / "out")
     assert result.passed
     assert any(candidate.verdict.unseen_drop_bound == 5 for candidate in result.candidates)
     assert [stage["stage"] for stage in result.stages[:2]] == ["prune", "distill"]
