@@ -5,19 +5,16 @@ Models that are already in the work folder are reused, so an interrupted benchma
 
 import argparse
 import json
-import subprocess
-import sys
-import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers.environment import run_among_peers
+from benchmarks.chains import build
+from benchmarks.peers.environment import race_among_peers
 from compress.reporting.terminal import table
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 STUDENT = "sentence-transformers/all-MiniLM-L6-v2"
 LEARN = "--data {train} --eval {dev}"
-# Each method is a chain of commands, of which each takes the last one's output.
 HEADLINE = {
     "export": ["export"],
     "quantize": ["quantize"],
@@ -41,27 +38,11 @@ OTHERS = {
 }
 
 
-def build(commands: list[str], folder: Path, files: dict[str, Path]) -> tuple[Path, float]:
-    """Return the method's final model, and the minutes that it took."""
-    model: str | Path = MODEL
-    minutes = 0.0
-    for step, command in enumerate(commands):
-        out, record = folder / str(step), folder / f"{step}.minutes"
-        if not record.exists():
-            verb, *flags = (word.format(**files) for word in command.split())
-            began = time.monotonic()
-            arguments = [sys.executable, "-m", "compress", verb, model, *flags, "--out", out, "--overwrite"]
-            subprocess.run(arguments, check=True, stdout=sys.stderr)
-            record.write_text(str((time.monotonic() - began) / 60))
-        model, minutes = out / "bundle" if (out / "bundle").exists() else out, minutes + float(record.read_text())
-    return Path(model), minutes
-
-
 def show(results: dict[str, Any]) -> None:
     fields = ["name", "accuracy", "agreement", "p50_ms", "mean_ms", "p95_ms", "times_fastest_peer"]
     fields += ["size_mb", "download_mb", "minutes"]
     table(fields, [[model.get(field) for field in fields] for model in results["models"]])
-    print(f"\n{results['examples']} sentences, batch 1, one thread of {results['cpu']}.")
+    print(f"\n{results['timed_rows']} sentences, batch 1, one thread of {results['cpu']}.")
     print("The ratio is the lower of the median's and the mean's.")
 
 
@@ -78,16 +59,21 @@ def main() -> None:
         parser.error(f"there is no file {missing[0]}")
     methods, work = HEADLINE | OTHERS, arguments.work
     names = dict.fromkeys(["export", *(arguments.only or (methods if arguments.all else HEADLINE))])
-    built = {name: build(methods[name], work / name, files) for name in names}
-    raced = work / "raced.json"
-    ours = [folder for folder, _ in built.values()]
-    run_among_peers(work / "venv", "benchmarks.peers.race", MODEL, *files.values(), work / "peers", raced, *ours)
-    results = json.loads(raced.read_text())
+    built = {name: build(MODEL, methods[name], work / name, files) for name in names}
+    results = race_among_peers(
+        work / "venv",
+        model=MODEL,
+        train=files["train"],
+        judged=[files["dev"]],
+        work=work / "peers",
+        ours=[folder for folder, _ in built.values()],
+        score_every_peer=True,
+    )
     for model, (name, (_, minutes)) in zip(results["models"], built.items()):
         model.update(name=name, minutes=minutes)
-    peers = [model for model in results["models"] if model["peer"]]
     for model in results["models"]:
-        model["times_fastest_peer"] = min(peer[key] / model[key] for peer in peers for key in ("p50_ms", "mean_ms"))
+        (comparison,) = model.pop("comparisons")
+        model.update(accuracy=comparison["score"], agreement=comparison["agreement"])
     arguments.json.write_text(json.dumps(results, indent=2) + "\n")
     show(results)
 

@@ -3,10 +3,18 @@
 from typing import Literal
 
 Calibration = Literal["minmax", "percentile", "entropy"]
+Emulated = Literal["cortex-a72", "cortex-a76", "haswell"]
 Format = Literal["onnx", "torchscript", "optimum"]
-Method = Literal["dynamic", "static", "qat"]
-Metric = Literal["accuracy", "macro-f1", "mcc"]
+Method = Literal["dynamic", "mixed", "static", "qat"]
+Metric = Literal[
+    "accuracy", "macro-f1", "micro-f1", "mcc", "entity-f1", "file-entity-f1", "answer-f1", "exact-match",
+    "spearman", "pearson", "ndcg", "mrr", "map", "recall-at-1",
+]  # fmt: skip
+OutputKind = Literal["class", "labels", "value", "tags", "span", "vector"]
 Pattern = Literal["unstructured", "2:4"]
 Precision = Literal["auto", "fp32", "bf16"]
-Target = Literal["cpu", "cuda"]
-Task = Literal["text-classification"]
+Target = Literal["cpu", "arm64", "web", "cuda"]
+Task = Literal[
+    "text-classification", "multi-label-classification", "zero-shot-classification", "regression", "reranking",
+    "token-classification", "question-answering", "embeddings", "fill-mask",
+]  # fmt: skip

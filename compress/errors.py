@@ -13,6 +13,10 @@ class InputError(CompressError, ValueError):
     exit_code = 2
 
 
+def missing_extra(extra: str, purpose: str) -> InputError:
+    return InputError(f'{purpose} needs an extra. In the folder that compress came from, run: pip install ".[{extra}]"')
+
+
 def first_line(error: BaseException) -> str:
     """Return the gist of a library's error, for quoting inside one of ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")

@@ -10,14 +10,14 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from compress.choices import Metric, Task
+from compress.choices import Metric, Target, Task
 from compress.data.examples import Columns
 from compress.errors import InputError, first_line
 from compress.folders import check_version
 from compress.pruning.latency_table import LatencyTable
-from compress.settings import Quantize, Stage, Strict, Training, checking, unknown
+from compress.settings import Names, Quantize, Stage, Strict, Training, checking, unknown
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**20
 SUFFIXES = (".yaml", ".yml")
 
@@ -35,7 +35,12 @@ class Recipe(Strict):
     eval: str | None = None
     """Rows to judge by. Without them, some of `data` is set aside."""
     columns: Columns = Columns()
-    metric: Metric = "accuracy"
+    languages: Names | None = None
+    """Keep only the tokens that these languages, such as `en` and `de`, and the data need."""
+    metric: Metric | None = None
+    """The task's usual one if left out."""
+    target: Target = "cpu"
+    """Whose kernels a search quantizes for, and pruning is priced by."""
     max_drop: Annotated[float, Field(ge=0)] = 1.0
     budget: str | float | None = None
     """The time for a search, such as `15m`. A recipe with stages takes as long as they do."""

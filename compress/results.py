@@ -1,8 +1,10 @@
 """What the verbs return. `--json` prints the same fields, and sizes are in MB of a million bytes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 
@@ -10,6 +12,19 @@ class Latency(BaseModel):
     p50_ms: float
     p95_ms: float
     mean_ms: float
+
+    @staticmethod
+    def of(seconds: Sequence[float] | np.ndarray) -> "Latency":
+        ms = 1000 * np.asarray(seconds)
+        return Latency(p50_ms=np.median(ms), p95_ms=np.quantile(ms, 0.95), mean_ms=ms.mean())
+
+
+class ClassChange(BaseModel):
+    name: str
+    support: int
+    """How many rows, or entities, are of this class."""
+    original_f1: float
+    f1: float
 
 
 class Comparison(BaseModel):
@@ -21,11 +36,25 @@ class Comparison(BaseModel):
     agreement: float
     estimated_drop: float
     """What the changed answers cost, by the original's own probabilities."""
-    collapsed: list[str]
+    collapsed: list[str] = []
     original_score: float | None = None
     score: float | None = None
     drop: float | None = None
+    drop_error: float | None = None
+    """The drop's standard error."""
+    interval: tuple[float, float] | None = None
+    """The drop's paired 95% interval."""
     macro_f1_drop: float | None = None
+    other_drops: dict[str, float] = {}
+    """What else the task guards."""
+    closeness: dict[str, float] = {}
+    """For embeddings: their mean cosine to the original's, and the share of nearest neighbours that they still find."""
+    classes: list[ClassChange] = []
+    """Without labels, the original's answers stand in for them."""
+
+    @property
+    def second_drops(self) -> dict[str, float]:
+        return self.other_drops | ({} if self.macro_f1_drop is None else {"macro-F1": self.macro_f1_drop})
 
 
 class Verdict(BaseModel):
@@ -37,7 +66,9 @@ class Evaluation(BaseModel):
     metric: str
     score: float
     examples: int
-    macro_f1: float
+    macro_f1: float | None
+    other_scores: dict[str, float]
+    """By the task's other metrics."""
     truncated: int
     """How many rows were longer than the model's limit, and were cut."""
 
@@ -68,6 +99,7 @@ class Description(BaseModel):
     precision: str
     size_mb: float | None = None
     parameters: int | None = None
+    vocabulary: int | None = None
     hidden: int | None = None
     layers: list[dict[str, int]] | None = None
     zeros: float | None = None
@@ -92,10 +124,14 @@ class Candidate(BaseModel):
     name: str
     stages: int
     """How many of the job's stages made it."""
+    abandoned: bool = False
+    """Whether the search went back from its size."""
     comparison: Comparison
     verdict: Verdict
     table_ms: float
     """Its latency by the table, which ranks candidates without the noise of a timing."""
+    p50_ms: float | None = None
+    """Timed when it was built."""
     size_mb: float
     layers: list[dict[str, Any]]
 
@@ -115,7 +151,7 @@ class Row(Latency):
 
 class Report(BaseModel):
     format: Literal["compress-report"] = "compress-report"
-    format_version: int = 1
+    format_version: int = 2
     passed: bool
     max_drop: float
     judged_on: str
@@ -123,8 +159,10 @@ class Report(BaseModel):
     table: list[Row]
     download_mb: float
     model: Description
+    original: Description | None = None
     candidates: list[Candidate]
     stages: list[dict[str, Any]]
+    target: str = "cpu"
     cpu: str
     seconds: float
 

@@ -6,13 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from compress.choices import Calibration, Method, Pattern, Precision, Target
 from compress.errors import InputError
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
+
+
+def _split_at_commas(given: Any) -> Any:
+    return [part.strip() for part in given.split(",") if part.strip()] if isinstance(given, str) else given
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas, str | tuple[str, ...]), Field(min_length=1)]
+"""A list, or one string with commas."""
 
 
 class Strict(BaseModel):
@@ -99,7 +107,8 @@ class Training(Strict):
     """Weight of the loss on the teacher's attention patterns."""
     label_weight: Weight = 0.0
     """Weight of the loss on the data's own labels."""
-    learning_rate: Annotated[float, Field(gt=0)] = 1e-4
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    """If left out, 1e-4 for an original of width 768, and in proportion more for a narrower one, up to 3e-4."""
     batch_tokens: Annotated[int, Field(ge=16)] = 2048
     """Tokens in one optimizer step, over all processes."""
     accumulate: PositiveInt = 1
@@ -136,6 +145,13 @@ class Quantize(Strict):
     """How much of an outlier channel's scale moves into the weights."""
     steps: PositiveInt = 60
     """Training steps, for qat."""
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-5
+    """For qat, which starts from a model that is almost right."""
+
+    @property
+    def is_fused(self) -> bool:
+        """Static INT8 is for any engine that reads QDQ, so its graph has standard operators only."""
+        return self.method in ("dynamic", "mixed")
 
     @model_validator(mode="after")
     def _suits_the_target(self) -> Self:
@@ -147,8 +163,8 @@ class Quantize(Strict):
 Stage = Annotated[Student | Prune | Distill | Quantize, Field(discriminator="stage")]
 
 
-def unknown(kind: str, given: Any, choices: list[str]) -> str:
-    nearest = difflib.get_close_matches(str(given), choices, n=1)
+def unknown(kind: str, given: Any, choices: list[str], guess: bool = True) -> str:
+    nearest = difflib.get_close_matches(str(given), choices, n=1) if guess else []
     advice = f"Did you mean '{nearest[0]}'?" if nearest else f"The choices are {', '.join(choices)}."
     return f"unknown {kind} '{given}'. {advice}"
 

@@ -3,26 +3,33 @@
 Imports are deferred, so that a bundle opens without torch.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 import edge_runtime
 from compress.errors import InputError
 from compress.folders import CHECKPOINT_FILE, REPORT_FILE, stored_format
 from compress.progress import Clock
-from edge_runtime import BundleError, TextClassifier
+from edge_runtime import BundleError, TextModel
+from edge_runtime.bundle import TASKS
 from edge_runtime.manifest import MANIFEST_FILE
 
 if TYPE_CHECKING:
     from compress.exporting.bundles import Exported
     from compress.importers.hub import Location
     from compress.model.checkpoint import Checkpoint
+    from compress.tasks.interface import Interface
 
 Model = Any
 """A path, a Hugging Face id, a transformers model, or the result of another verb."""
 Kind = Literal["bundle", "checkpoint", "torchscript", "onnx", "transformers", "live"]
+# Tasks that differ only in what is done with the graph's outputs.
+_INTERCHANGEABLE = ({"text-classification", "zero-shot-classification"}, {"regression", "reranking"})
 
 
 @dataclass
@@ -31,6 +38,8 @@ class Source:
     tokenizer: Any = None
     revision: str | None = None
     clock: Clock = field(default_factory=Clock)
+    task: str | None = None
+    """In place of the model's own."""
 
     def __post_init__(self) -> None:
         self.model = getattr(self.model, "path", self.model)
@@ -71,44 +80,84 @@ class Source:
             location = self.location
             from compress.importers.pretrained import load_pretrained
 
-            return load_pretrained(location)
+            return load_pretrained(location, self.task)
         if self.kind == "checkpoint":
             from compress.model.checkpoint import load_checkpoint
 
-            return load_checkpoint(Path(self.model))
+            stored = load_checkpoint(Path(self.model))
+            return replace(stored, interface=self._retasked(stored.interface))
+        return self._from_live()
+
+    @cached_property
+    def interface(self) -> "Interface":
+        return (self.checkpoint if self.is_trainable else self._read).interface
+
+    def exported(self, fused: bool = True) -> "Exported":
+        if not self.is_trainable:
+            return self._read
+        checkpoint = self.checkpoint
+        from compress.exporting.tracing import to_onnx
+
+        return to_onnx(checkpoint, fused)
+
+    def predictor(self, threads: int | None = None) -> TextModel:
+        if self.is_trainable:
+            return self.checkpoint.predictor()
+        if self.kind == "onnx":
+            return self._read.predictor(threads)
+        if self.kind == "torchscript":
+            from compress.exporting.torchscript import load_torchscript
+
+            model = load_torchscript(Path(self.model), threads)
+        else:
+            with _bundle_errors():
+                model = edge_runtime.load(self.model, threads)
+        return TASKS[self._task_for(model)](model.graph, model.encoder, model.labels, model.settings)
+
+    @cached_property
+    def _read(self) -> "Exported":
+        from compress.exporting.bundles import read_bundle
+        from compress.exporting.optimum import read_optimum
+
+        if self.kind == "torchscript":
+            raise InputError(f"{self.name} is already exported (torchscript). Give the model that it was made from.")
+        if self.kind == "onnx":
+            return read_optimum(Path(self.model), self.task)
+        with _bundle_errors():
+            stored = read_bundle(Path(self.model))
+        return replace(stored, interface=self._retasked(stored.interface))
+
+    def _from_live(self) -> "Checkpoint":
+        if type(self.model).__module__.startswith("sentence_transformers"):
+            with TemporaryDirectory() as folder:
+                self.model.save(folder, create_model_card=False)
+                return Source(folder, task=self.task).checkpoint
         if not hasattr(self.model, "config"):
             raise InputError(f"The model must be a path, an id or a transformers model, not a {self.name}.")
         if self.tokenizer is None:
             raise InputError("A live model needs its tokenizer too: pass tokenizer=.")
         from compress.importers.conversion import convert
 
-        return convert(self.model, self.tokenizer, self.name)
+        return convert(self.model, self.tokenizer, self.name, self.task)
 
-    def exported(self, fused: bool = True) -> "Exported":
-        from compress.exporting.bundles import Exported, read_bundle
+    def _retasked(self, interface: "Interface") -> "Interface":
+        task = self._task_for(interface)
+        return interface if task == interface.task else replace(interface, task=task)
 
-        if self.kind == "bundle":
-            try:
-                return read_bundle(Path(self.model))
-            except BundleError as error:
-                raise InputError(str(error)) from error
-        if self.kind == "onnx":
-            from compress.exporting.optimum import read_optimum
+    def _task_for(self, stored: "Interface | TextModel") -> str:
+        if self.task is None or self.task == stored.task:
+            return stored.task
+        if {self.task, stored.task} not in _INTERCHANGEABLE:
+            raise InputError(f"{self.name} was made for {stored.task}. For {self.task}, start from the original model.")
+        from compress.tasks import TASKS
 
-            return read_optimum(Path(self.model))
-        checkpoint = self.checkpoint
-        from compress.exporting.tracing import to_onnx
+        TASKS[self.task](stored).check(self.name)
+        return self.task
 
-        return Exported(to_onnx(checkpoint.model, fused), checkpoint.interface)
 
-    def predictor(self, threads: int | None = None) -> TextClassifier:
-        if self.kind == "bundle":
-            try:
-                return edge_runtime.load(self.model, threads)
-            except BundleError as error:
-                raise InputError(str(error)) from error
-        if self.kind == "torchscript":
-            from compress.exporting.torchscript import load_torchscript
-
-            return load_torchscript(Path(self.model), threads)
-        return self.exported().predictor(threads) if self.kind == "onnx" else self.checkpoint.predictor()
+@contextmanager
+def _bundle_errors() -> Iterator[None]:
+    try:
+        yield
+    except BundleError as error:
+        raise InputError(str(error)) from error

@@ -3,15 +3,23 @@
 import os
 from pathlib import Path
 
-from edge_runtime.classification import TextClassifier
+from edge_runtime.answering import QuestionAnswerer
+from edge_runtime.classification import MultiLabelClassifier, Regressor, Reranker, TextClassifier
+from edge_runtime.embedding import Embedder
+from edge_runtime.filling import MaskFiller
 from edge_runtime.graph import OnnxGraph
 from edge_runtime.manifest import GRAPH_FILE, TOKENIZER_FILE, BundleError, read_manifest
-from edge_runtime.text import TextEncoder
+from edge_runtime.model import TextModel
+from edge_runtime.tagging import Tagger
+from edge_runtime.zero_shot import ZeroShotClassifier
 
-TASKS = {TextClassifier.task: TextClassifier}
+_CLASSIFIERS = (TextClassifier, MultiLabelClassifier, Regressor, Reranker, ZeroShotClassifier)
+TASKS: dict[str, type[TextModel]] = {
+    kind.task: kind for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller)
+}
 
 
-def load(path: str | os.PathLike[str], threads: int | None = None) -> TextClassifier:
+def load(path: str | os.PathLike[str], threads: int | None = None) -> TextModel:
     """Load a bundle. `threads` is the number of cores that one call may use; the default is all of them."""
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}.")
@@ -19,5 +27,6 @@ def load(path: str | os.PathLike[str], threads: int | None = None) -> TextClassi
     manifest = read_manifest(folder)
     if manifest.task not in TASKS:
         raise BundleError(f"{folder} is for {manifest.task}, which this runtime cannot run: upgrade it.")
-    encoder = TextEncoder((folder / TOKENIZER_FILE).read_text(encoding="utf-8"), manifest.max_length)
-    return TASKS[manifest.task](OnnxGraph(folder / GRAPH_FILE, threads, manifest.target), encoder, manifest.labels)
+    kind, tokenizer_json = TASKS[manifest.task], (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
+    encoder = kind.encoder_for(tokenizer_json, manifest.max_length, manifest.settings)
+    return kind(OnnxGraph(folder / GRAPH_FILE, threads, manifest.target), encoder, manifest.labels, manifest.settings)

@@ -15,6 +15,8 @@ class Tokens(NamedTuple):
     ids: list[int]
     segments: list[int]
     truncated: bool = False
+    focus: int | None = None
+    """The one token that the answer is about, if there is such a token."""
 
 
 class TextEncoder:
@@ -54,4 +56,5 @@ def pad(rows: Sequence[Tokens]) -> Arrays:
         ids[index, :length] = row.ids
         mask[index, :length] = 1
         segments[index, :length] = row.segments
-    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
+    inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
+    return inputs if rows[0].focus is None else inputs | {"focus": np.array([[row.focus] for row in rows], np.int64)}

@@ -13,34 +13,40 @@ import openvino
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.optimizer import optimize_model
-from optimum.onnxruntime import AutoQuantizationConfig, ORTModelForSequenceClassification, ORTQuantizer
+from optimum import onnxruntime as optimum
 
 from edge_runtime.graph import Arrays
 
-Peer = tuple[str, Path, Callable[[Arrays], np.ndarray]]
-"""Its name, its files, and a function from token ids to logits."""
+Peer = tuple[str, Path, Callable[[Arrays], Sequence[np.ndarray]]]
+"""Its name, its files, and a function from token ids to the graph's outputs."""
+MODEL_CLASSES = {
+    "text-classification": optimum.ORTModelForSequenceClassification,
+    "reranking": optimum.ORTModelForSequenceClassification,
+    "token-classification": optimum.ORTModelForTokenClassification,
+    "question-answering": optimum.ORTModelForQuestionAnswering,
+    "embeddings": optimum.ORTModelForFeatureExtraction,
+}
 
 
-def build_peers(model: str, calibration: Sequence[Arrays], work: Path) -> Iterator[Peer]:
+def build_peers(model: str, task: str, calibration: Sequence[Arrays], work: Path) -> Iterator[Peer]:
     exported = work / "float"
     if not exported.exists():
-        ORTModelForSequenceClassification.from_pretrained(model, export=True).save_pretrained(exported)
+        MODEL_CLASSES[task].from_pretrained(model, export=True).save_pretrained(exported)
     yield from _optimum(exported, work)
     yield from _fused(exported, work)
     yield from _openvino(exported, calibration, work)
 
 
 def _optimum(exported: Path, work: Path) -> Iterator[Peer]:
-    preset = (
-        AutoQuantizationConfig.arm64
-        if platform.machine() in ("arm64", "aarch64")
-        else AutoQuantizationConfig.avx512_vnni
-    )
+    presets = optimum.AutoQuantizationConfig
+    preset = presets.arm64 if platform.machine() in ("arm64", "aarch64") else presets.avx512_vnni
     for per_channel in (False, True):
         name = f"Optimum dynamic INT8, per {'channel' if per_channel else 'tensor'}"
         folder = work / f"optimum-{per_channel}"
         if not folder.exists():
-            ORTQuantizer.from_pretrained(exported).quantize(preset(is_static=False, per_channel=per_channel), folder)
+            optimum.ORTQuantizer.from_pretrained(exported).quantize(
+                preset(is_static=False, per_channel=per_channel), folder
+            )
         yield name, folder, _session(folder / "model_quantized.onnx")
         # This fusion is on by default, and is slower on some CPUs than the nodes that it replaces.
         yield f"{name}, unfused norms", folder, _session(folder / "model_quantized.onnx", ["SkipLayerNormFusion"])
@@ -76,13 +82,13 @@ def _openvino(exported: Path, calibration: Sequence[Arrays], work: Path) -> Iter
         yield f"OpenVINO with NNCF, {preset.value}", folder, partial(_infer, compiled.create_infer_request(), names)
 
 
-def _infer(request: openvino.InferRequest, names: list[str], row: Arrays) -> np.ndarray:
-    return request.infer({name: row[name] for name in names}, share_inputs=True, share_outputs=True)[0]
+def _infer(request: openvino.InferRequest, names: list[str], row: Arrays) -> Sequence[np.ndarray]:
+    return request.infer({name: row[name] for name in names}, share_inputs=True, share_outputs=True).to_tuple()
 
 
-def _session(file: Path, disabled: Sequence[str] = ()) -> Callable[[Arrays], np.ndarray]:
+def _session(file: Path, disabled: Sequence[str] = ()) -> Callable[[Arrays], Sequence[np.ndarray]]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(file, options, disabled_optimizers=list(disabled))
     names = [value.name for value in session.get_inputs()]
-    return lambda row: session.run(None, {name: row[name] for name in names})[0]
+    return lambda row: session.run(None, {name: row[name] for name in names})

@@ -1,11 +1,9 @@
-"""Time the peers and our models in one process. Ours go from text to answer; the peers are handed token ids.
-
-Usage: python -m benchmarks.peers.race MODEL TRAIN DEV WORK RESULTS.json FLOAT_BUNDLE [OURS...]
-"""
+"""Time the peers and our models in one process. Ours go from text to answer; the peers are handed token ids."""
 
 import json
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,50 +13,75 @@ import numpy as np
 from benchmarks.peers.building import build_peers
 from compress.data.examples import Columns
 from compress.folders import folder_bytes
+from compress.measure.comparison import Reference
 from compress.measure.footprint import download_bytes
 from compress.measure.machine import cpu_name
-from compress.measure.timing import latencies
+from compress.measure.timing import time_calls
+from compress.results import Latency
 from compress.sources import Source
-from compress.tasks import classification
+from compress.tasks import task_of
+from edge_runtime.graph import Arrays
 from edge_runtime.text import pad
 
 CALIBRATION_ROWS = 300
+TIMED_TOKENS = 25_000
+
+Call = Callable[[Arrays], Sequence[np.ndarray]]
 
 
-def race(model: str, train: str, dev: str, work: Path, ours: Sequence[Path]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class PeerGraph:
+    """Lets our post-processing score a peer. Rows go one at a time, as a batch would change a peer's answers."""
+
+    call: Call
+    kind: str
+
+    def run(self, inputs: Arrays) -> Arrays:
+        rows, length = [], inputs["input_ids"].shape[1]
+        for index, real in enumerate(inputs["attention_mask"].sum(1)):
+            outputs = self.call({name: array[index : index + 1, :real] for name, array in inputs.items()})
+            x = np.stack(outputs[:2], -1)[0] if self.kind == "span" else outputs[0][0].copy()
+            x = x.mean(0) if self.kind == "vector" else x
+            rows.append(np.pad(x, [(0, length - real), (0, 0)]) if x.ndim == 2 else x)
+        return {"logits": np.array(rows), "embedding": np.array(rows)}
+
+
+def race(model: str, train: str, judged: list[str], work: str, ours: list[str], score_every_peer: bool) -> Any:
+    """The first of `ours` is the original. Models are timed on the first of the `judged` files, and scored on each."""
     predictors = [Source(folder).predictor(threads=1) for folder in ours]
-    encoder, labels = predictors[0].encoder, predictors[0].labels
-    judged = classification.read(dev, Columns(), labels)
-    calibration = classification.read(train, Columns(), labels).sample(CALIBRATION_ROWS)
-    ids = [pad([row]) for row in encoder.encode(judged.texts)]
-    peers = list(build_peers(model, [pad([row]) for row in encoder.encode(calibration.texts)], work))
-    entries = [(str(folder), folder, predictor, judged.texts) for folder, predictor in zip(ours, predictors)]
-    entries_and_peers: list[Any] = [*entries, *((name, folder, call, ids) for name, folder, call in peers)]
-    answers: list[dict[int, Any]] = [{} for _ in entries_and_peers]
-    rows = range(len(judged))
-    timings = latencies([(partial(_keep, e[2], e[3], kept), rows) for e, kept in zip(entries_and_peers, answers)])
-    predicted = np.array(
-        [[labels.index(a["label"]) if isinstance(a, dict) else a.argmax() for a in kept.values()] for kept in answers]
-    )
-    results = [
-        {
-            "name": name,
-            "peer": index >= len(ours),
-            "accuracy": 100 * (predicted[index] == judged.labels).mean(),
-            "agreement": 100 * (predicted[index] == predicted[0]).mean(),
-            "size_mb": folder_bytes(folder) / 1e6,
-            "download_mb": download_bytes(folder) / 1e6,
-            **dict(timing),
-        }
-        for index, ((name, folder, _, _), timing) in enumerate(zip(entries_and_peers, timings))
-    ]
-    return {"cpu": cpu_name(), "examples": len(judged), "models": results}
+    original, task = predictors[0], task_of(predictors[0])
+    sets = [task.read(file, Columns()) for file in judged]
+    calibration = original.encoder.encode(task.inputs(task.read(train, Columns()).sample(CALIBRATION_ROWS)))
+    peers = list(build_peers(model, task.name, [pad([row]) for row in calibration[:CALIBRATION_ROWS]], Path(work)))
+    texts = task.inputs(sets[0].sample(len(sets[0])))
+    windows = [[pad([row]) for row in original.encoder.encode([text])] for text in texts]
+    tokens = np.cumsum([sum(row["input_ids"].size for row in rows) for rows in windows])
+    count = int((tokens <= TIMED_TOKENS).sum())
+    contenders: list[Any] = [(predictor, [[text] for text in texts[:count]]) for predictor in predictors]
+    contenders += [(partial(_each, call), windows[:count]) for _, _, call in peers]
+    timings = list(map(Latency.of, time_calls(contenders)))
+    fastest = min(timing.p50_ms for timing in timings[len(ours) :])
+    references = [Reference.of(Source(ours[0]).predictor(), examples) for examples in sets]
+    like = partial(type(original), encoder=original.encoder, labels=original.labels, settings=original.settings)
+    entries: list[Any] = [(folder, Path(folder), Source(folder).predictor()) for folder in ours]
+    entries += [(name, folder, like(PeerGraph(call, task.kind))) for name, folder, call in peers]
+    results = []
+    for index, ((name, folder, predictor), timing) in enumerate(zip(entries, timings)):
+        scored = references if index < len(ours) or score_every_peer or timing.p50_ms == fastest else []
+        comparisons = [x.compare_model(predictor) if index else x.compare(x.outputs) for x in scored]
+        sizes = {"size_mb": folder_bytes(folder) / 1e6, "download_mb": download_bytes(folder) / 1e6}
+        figures = [comparison.model_dump(exclude={"classes"}) for comparison in comparisons]
+        results.append({"name": name, "peer": index >= len(ours), **sizes, **dict(timing), "comparisons": figures})
+    for result in results:
+        ratios = (peer[key] / result[key] for peer in results[len(ours) :] for key in ("p50_ms", "mean_ms"))
+        result["times_fastest_peer"] = min(ratios)
+    return {"cpu": cpu_name(), "timed_rows": count, "models": results}
 
 
-def _keep(call: Callable[[Any], Any], inputs: Sequence[Any], answers: dict[int, Any], row: int) -> None:
-    answers[row] = call(inputs[row]).copy()
+def _each(call: Call, windows: Sequence[Arrays]) -> None:
+    for window in windows:
+        call(window)
 
 
 if __name__ == "__main__":
-    model, train, dev, work, results, *ours = sys.argv[1:]
-    Path(results).write_text(json.dumps(race(model, train, dev, Path(work), [Path(path) for path in ours])))
+    Path(sys.argv[1]).write_text(json.dumps(race(**json.load(sys.stdin))))

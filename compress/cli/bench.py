@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -6,6 +6,7 @@ from compress.cli import options
 from compress.cli.calling import call
 
 
+@options.sharing(options.TEXTS)
 def command(
     models: Annotated[list[str], Argument(help="The models to time.")],
     data: options.OptionalData = None,
@@ -13,10 +14,8 @@ def command(
     batch_size: Annotated[int, Option(help="For throughput.")] = 32,
     rows: Annotated[int, Option(help="How many rows to time.")] = 128,
     target: options.Target = "cpu",
-    text_column: options.TextColumn = None,
-    pair_column: options.PairColumn = None,
-    encoding: options.Encoding = None,
     json: options.Json = False,
+    **shared: Any,
 ) -> None:
     """Time models side by side."""
     arguments = dict(locals())

@@ -20,8 +20,8 @@ def call(verb: str, arguments: dict[str, Any], show: str, *positional: Any) -> A
         logging.getLogger("compress").disabled = True
     if verb in TRAINING_VERBS:
         _reuse_freed_memory()
-    as_json = arguments.pop("json")
-    result = getattr(compress, verb)(*positional, **arguments)
+    as_json, shared = arguments.pop("json"), arguments.pop("shared", {})
+    result = getattr(compress, verb)(*positional, **arguments, **shared)
     if is_leader():
         print(result.model_dump_json(indent=2)) if as_json else getattr(terminal, show)(result)
     return result

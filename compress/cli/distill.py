@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -6,6 +6,7 @@ from compress.cli import options
 from compress.cli.calling import call
 
 
+@options.sharing(options.LEARNING)
 def command(
     model: options.Model,
     data: options.Data,
@@ -21,19 +22,9 @@ def command(
     hidden_weight: Annotated[float | None, Option(help="Of the loss on hidden states.  [default: 8]")] = None,
     attention_weight: Annotated[float | None, Option(help="Of the loss on attention.  [default: 0]")] = None,
     label_weight: Annotated[float | None, Option(help="Of the loss on the data's labels.  [default: 0]")] = None,
-    seed: options.Seed = None,
-    learning_rate: options.LearningRate = None,
-    batch_tokens: options.BatchTokens = None,
-    accumulate: options.Accumulate = None,
-    precision: options.Precision = None,
-    task: options.Task = None,
-    text_column: options.TextColumn = None,
-    pair_column: options.PairColumn = None,
-    label_column: options.LabelColumn = None,
-    no_labels: options.NoLabels = None,
-    encoding: options.Encoding = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    **shared: Any,
 ) -> None:
     """Train a smaller student to answer as the model does."""
     call("distill", locals(), "show_written")

@@ -1,23 +1,16 @@
-from typing import Annotated
+from typing import Any
 
-from typer import Option
-
-from compress import choices
 from compress.cli import options
 from compress.cli.calling import call
 
 
+@options.sharing(options.READING)
 def command(
     model: options.Model,
     data: options.Data,
-    metric: Annotated[choices.Metric, Option(help="In points, up to 100.")] = "accuracy",
-    task: options.Task = None,
-    text_column: options.TextColumn = None,
-    pair_column: options.PairColumn = None,
-    label_column: options.LabelColumn = None,
-    no_labels: options.NoLabels = None,
-    encoding: options.Encoding = None,
+    metric: options.Metric = None,
     json: options.Json = False,
+    **shared: Any,
 ) -> None:
     """Score a model on labelled rows."""
     call("eval", locals(), "show_evaluation")

@@ -1,5 +1,5 @@
 from json import dumps
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,16 +9,35 @@ from compress.cli import options
 
 def command(
     model: options.Model,
-    inputs: Annotated[list[str], Argument(help="The texts to answer.")],
+    inputs: Annotated[list[str], Argument(help="The texts to answer. A question or query comes before its contexts.")],
     pair: Annotated[str | None, Option(help="A second text, to go with each input.")] = None,
-    top_k: Annotated[int | None, Option(help="Give this many labels for each input.")] = None,
+    top_k: Annotated[int | None, Option(help="Give this many answers for each input.")] = None,
+    threshold: Annotated[float | None, Option(help="Give every label that scores above this.")] = None,
+    labels: options.Labels = None,
+    template: options.Template = None,
+    multi_label: Annotated[bool | None, Option("--multi-label", help="Score each of --labels on its own.")] = None,
+    handle_impossible_answer: Annotated[
+        bool | None, Option("--handle-impossible-answer", help="Let a question have no answer.")
+    ] = None,
+    prompt_name: Annotated[str | None, Option(help="One of an embedding model's prompts, such as query.")] = None,
+    task: options.Task = None,
     json: options.Json = False,
 ) -> None:
     """Answer some texts, one to a line."""
-    answers = compress.predict(model, [text if pair is None else (text, pair) for text in inputs], top_k=top_k)
-    if json:
-        print(dumps(answers, indent=2))
-        return
-    for ranked in answers if top_k else ([answer] for answer in answers):
-        cells = [f"{answer['label']}\t{answer['score']:.4f}" for answer in ranked]
-        print("\t".join(cells + ["(input was cut)"] * ("truncated" in ranked[0])))
+    arguments: dict[str, Any] = dict(locals(), labels=labels and [label.strip() for label in labels.split(",")])
+    del arguments["json"]
+    answers = compress.predict(**arguments)
+    print(dumps(answers, indent=2, default=lambda array: array.tolist()) if json else "\n".join(map(_line, answers)))
+
+
+def _line(answer: Any) -> str:
+    if isinstance(answer, list):
+        return "\t".join(map(_line, answer))
+    if not isinstance(answer, dict):
+        return " ".join(f"{value:.6g}" for value in answer)
+    words = [
+        " ".join(answer[key].split())
+        for key in ("label", "word", "entity_group", "answer", "token_str")
+        if key in answer
+    ]
+    return "\t".join([*words, f"{answer['score']:.4f}", *["(input was cut)"] * ("truncated" in answer)])

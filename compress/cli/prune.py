@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -7,6 +7,7 @@ from compress.cli import options
 from compress.cli.calling import call
 
 
+@options.sharing(options.LEARNING)
 def command(
     model: options.Model,
     data: options.Data,
@@ -17,21 +18,13 @@ def command(
     hidden: Annotated[int | None, Option(help="The hidden width to keep.")] = None,
     sparsity: Annotated[float | None, Option(help="The fraction of weights to zero. It shrinks the download.")] = None,
     pattern: Annotated[choices.Pattern | None, Option(help="Where zeros may fall.  [default: unstructured]")] = None,
+    target: options.Target = None,
+    latency_table: options.LatencyTable = None,
     budget: options.Budget = None,
     eval: options.Eval = None,
-    seed: options.Seed = None,
-    learning_rate: options.LearningRate = None,
-    batch_tokens: options.BatchTokens = None,
-    accumulate: options.Accumulate = None,
-    precision: options.Precision = None,
-    task: options.Task = None,
-    text_column: options.TextColumn = None,
-    pair_column: options.PairColumn = None,
-    label_column: options.LabelColumn = None,
-    no_labels: options.NoLabels = None,
-    encoding: options.Encoding = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    **shared: Any,
 ) -> None:
-    """Remove heads, neurons, width or weights. With --budget, train between steps."""
+    """Remove heads, neurons, width, tokens or weights. With --budget, train between steps."""
     call("prune", locals(), "show_written")

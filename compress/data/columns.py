@@ -2,12 +2,26 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
-from compress.data.tables import Table
+from compress.data.cells import as_text
+from compress.data.examples import Columns
+from compress.data.tables import Table, is_blank
 from compress.errors import InputError
+from edge_runtime.text import Text
 
-_INDEX = re.compile(r"|#|no|nr|(row)?(id|idx|index|number)|row|unnamed\d+")
+TEXT_NAMES = {"text", "sentence", "review", "comment", "message", "content", "tweet", "input", "document", "utterance"}
+PAIR_NAMES = [
+    *((f"{stem}1", f"{stem}2") for stem in ("sentence", "text", "question")),
+    *((f"{stem}a", f"{stem}b") for stem in ("sentence", "text")),
+    ("premise", "hypothesis"),
+    ("anchor", "positive"),
+    *(
+        (first, second)
+        for first in ("question", "query")
+        for second in ("context", "passage", "paragraph", "document", "sentence", "positive", "text")
+    ),
+]
+_INDEX = re.compile(r"|#|no|nr|(row|query|question|passage|doc|q)?(id|idx|index|number)|row|unnamed\d+|indexlevel\d+")
 
 
 def plain(name: str) -> str:
@@ -28,7 +42,49 @@ def find_column(table: Table, chosen: str | None, usual: Collection[str], flag: 
     return found[0] if found else None
 
 
-def unexplained(table: Table, used: Collection[int | None]) -> list[int]:
+def text_columns(table: Table, columns: Columns, counts: Collection[int]) -> list[int]:
+    """Return the column of texts, or the two of pairs. `counts` says which of those the task takes."""
+    present = [plain(name) for name in table.columns]
+    pair = find_column(table, columns.pair_column, (), "--pair-column")
+    if pair is not None and 2 not in counts:
+        raise InputError("This task takes one text in each row. Leave out --pair-column.")
+    if columns.text_column is None and pair is None and 2 in counts:
+        for first, second in PAIR_NAMES:
+            if first in present and second in present:
+                return [present.index(first), present.index(second)]
+    if pair is None and 1 not in counts:
+        raise InputError(
+            f"{table.source}: this task takes two texts in each row, such as 'question' and 'context', and the columns "
+            f"are {names(table)}. Name the two with --text-column and --pair-column."
+        )
+    text = find_column(table, columns.text_column, TEXT_NAMES, "--text-column")
+    if text is None:
+        raise InputError(
+            f"{table.source}: none of the columns {names(table)} is known to hold the text. "
+            "Name it with --text-column, or add a header row with a column 'text'."
+        )
+    return [text] if pair is None else [text, pair]
+
+
+def label_column(table: Table, columns: Columns, used: Collection[int], usual: Collection[str]) -> int | None:
+    if columns.no_labels:
+        return None
+    taken = {plain(table.columns[index]) for index in used}
+    found = find_column(table, columns.label_column, {*usual} - taken, "--label-column")
+    if found is None and (others := _unexplained(table, used)):
+        raise InputError(
+            f"{table.source}: the labels might be in {names(table, others)}. "
+            "Name their column with --label-column, or add --no-labels."
+        )
+    return found
+
+
+def texts_in(table: Table, indices: list[int]) -> list[Text]:
+    parts = [[as_text(cell, table.place(number)) for number, cell in table.cells(index)] for index in indices]
+    return list(parts[0]) if len(parts) == 1 else list(zip(*parts))
+
+
+def _unexplained(table: Table, used: Collection[int]) -> list[int]:
     """Return the columns that hold something, and are neither in use nor a row number."""
     return [
         index
@@ -37,10 +93,6 @@ def unexplained(table: Table, used: Collection[int | None]) -> list[int]:
         and not _INDEX.fullmatch(plain(name))
         and any(not is_blank(cells[index]) for _, cells in table.rows)
     ]
-
-
-def is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, float) and cell != cell) or not str(cell).strip()
 
 
 def names(table: Table, indices: Collection[int] | None = None) -> str:

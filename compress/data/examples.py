@@ -2,12 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from compress.settings import Strict
+from compress.settings import Names, Strict
 from edge_runtime.text import Text
 
 
@@ -19,41 +22,65 @@ class Columns(Strict):
     label_column: str | None = None
     no_labels: bool = False
     encoding: str = "utf-8"
+    labels: Names | None = None
+    """What zero-shot classification chooses from. By default, the labels in the data."""
+    template: str | None = None
+    """The hypothesis for zero-shot classification, with {} for the label."""
 
 
 @dataclass(frozen=True)
 class Examples:
     texts: list[Text]
     labels: np.ndarray | None = None
-    """Indices into the model's labels."""
+    """One entry for each text, in the task's own form. For a classifier, an index into its labels."""
+    places: np.ndarray | None = None
+    """Each row's line or number in its file."""
+    slices: np.ndarray | None = None
+    """Each row's cell in the column that `check` reports by."""
+    grouped: bool = False
+    """Whether the pairs that share their first text belong together, as a query's passages do."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """What the model is called with beside the texts."""
 
     def __len__(self) -> int:
         return len(self.texts)
 
+    @cached_property
+    def units(self) -> list[list[int]]:
+        """The rows that are scored together, and so are never parted."""
+        if not self.grouped:
+            return [[index] for index in range(len(self))]
+        groups = defaultdict(list)
+        for index, text in enumerate(self.texts):
+            groups[_identity(text[0])].append(index)
+        return list(groups.values())
+
     def take(self, indices: Sequence[int] | np.ndarray) -> "Examples":
-        labels = None if self.labels is None else self.labels[np.asarray(indices, dtype=int)]
-        return Examples([self.texts[index] for index in indices], labels)
+        at = np.asarray(indices, dtype=int)
+        labels, places, slices = (None if x is None else x[at] for x in (self.labels, self.places, self.slices))
+        return replace(self, texts=[self.texts[index] for index in at], labels=labels, places=places, slices=slices)
 
     def sample(self, rows: int, seed: int = 0) -> "Examples":
         return self.take(np.random.default_rng(seed).permutation(len(self))[:rows])
 
     def distinct(self, excluding: Sequence[Text] = ()) -> "Examples":
-        """Keep the first of each text, whatever its case and spacing, unless it is among `excluding`."""
+        """Keep the first of each text, whatever its case and spacing, unless it or its group is among `excluding`."""
+        parts = 1 if self.grouped else 2
+        excluded = {_identity(text)[:parts] for text in excluding}
         first = {_identity(text): index for index, text in reversed(list(enumerate(self.texts)))}
-        for text in excluding:
-            first.pop(_identity(text), None)
-        return self.take(sorted(first.values()))
+        return self.take(sorted(index for identity, index in first.items() if identity[:parts] not in excluded))
 
-    def set_aside(self, rows: int, seed: int) -> "Examples":
-        """Return this many rows, with each label in proportion."""
-        order = np.random.default_rng(seed).permutation(len(self))
-        if self.labels is not None:
+    def set_aside(self, units: int, seed: int) -> "Examples":
+        """Return this many units, with each label in proportion."""
+        order = np.random.default_rng(seed).permutation(len(self.units))
+        if self.labels is not None and self.labels.ndim == 1 and self.labels.dtype != object and not self.grouped:
             order = order[np.argsort(self.labels[order], kind="stable")]
-        return self.take(np.sort(order[np.linspace(0, len(order) - 1, rows).astype(int)]))
+        chosen = order[np.linspace(0, len(order) - 1, min(units, len(order))).astype(int)]
+        return self.take(sorted(index for unit in chosen for index in self.units[unit]))
 
     def digest(self) -> str:
         labels = None if self.labels is None else self.labels.tolist()
-        return hashlib.sha256(json.dumps([self.texts, labels]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([self.texts, labels, dict(self.options)]).encode()).hexdigest()
 
 
 def _identity(text: Text) -> tuple[str, ...]:

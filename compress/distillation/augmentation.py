@@ -9,18 +9,20 @@ from torch.nn import functional
 from compress.data.examples import Examples
 from compress.hardware import training_dtype
 from compress.model.checkpoint import Checkpoint
+from compress.tasks import task_of
 from edge_runtime.text import Text, TextEncoder, Tokens
 
 NO_LABEL = -100
 NEIGHBOURS = 24
 UNCHANGED = 0.1
-SPLICED = 0.5
 MOST_SWAPPED = 0.7
-SCRAMBLED = 0.05
 # A token this frequent is swapped half as often as a rare one, so that the grammar survives.
 COMMON = 3e-4
 # More rows than this add nothing that a budget of hours could use.
 MOST_ROWS = 500_000
+LONGEST_OPENING, LONGEST_QUOTE, LONGEST_GAP = 3, 16, 4
+
+Random = np.random.Generator
 
 
 @dataclass(frozen=True)
@@ -30,24 +32,29 @@ class Row:
 
 
 class Augmenter:
+    """Inside, a row is an array of (ids, segments)."""
+
     def __init__(self, teacher: Checkpoint, examples: Examples) -> None:
-        examples = examples.sample(MOST_ROWS)
-        encoder = teacher.interface.encoder
-        rows = (encoder.encode([text])[0] for text in examples.texts)
-        self._rows = [np.array([row.ids, row.segments], dtype=np.int32) for row in rows]  # each (2, length)
-        self._labels = examples.labels
-        self._max_length = encoder.max_length
-        words = teacher.model.embeddings.words.weight
-        self._is_word = np.arange(len(words)) < encoder.tokenizer.get_vocab_size()
-        special = [index for index, token in encoder.tokenizer.get_added_tokens_decoder().items() if token.special]
-        self._is_word[special] = False
+        task, examples = task_of(teacher.interface), examples.sample(MOST_ROWS)
+        self._encoder, self._variation = teacher.interface.encoder, task.variation
+        tokenizer, words = self._encoder.tokenizer, teacher.model.embeddings.words.weight
+        rows = (row for text in task.inputs(examples) for row in self._encoder.encode([text]))
+        self._rows = [np.array([row.ids, row.segments], dtype=np.int32) for row in rows]
+        self._labels = task.classes_to_learn(examples)
+        self._mask_id = getattr(self._encoder, "mask_id", None)
+        self._is_word = np.arange(len(words)) < tokenizer.get_vocab_size()
+        self._is_word[[index for index, token in tokenizer.get_added_tokens_decoder().items() if token.special]] = False
+        self._is_frame = np.isin(np.arange(len(words)), frame_ids(self._encoder))
         corpus = np.concatenate([row[0] for row in self._rows])
         self._corpus = corpus[self._is_word[corpus]]
         frequency = np.bincount(self._corpus, minlength=len(words)) / max(len(self._corpus), 1)
         self._rarity = self._is_word / (1 + frequency / max(COMMON, 4 / max(len(self._corpus), 1)))
         self._neighbours = _nearest_words(words, np.unique(self._corpus), self._is_word)
         # Long rows are drawn more often: they hold more to learn, and short ones are often parts of them.
-        weights = np.array([max(self._is_word[row[0]].sum(), 1) for row in self._rows]) ** 1.3
+        lengths = np.array([max(self._is_word[row[0]].sum(), 1) for row in self._rows])
+        weights = lengths**self._variation.length_power
+        if self._labels is not None:
+            weights = weights / np.sqrt(np.bincount(self._labels, weights)[self._labels])
         self._cumulative = np.cumsum(weights / weights.sum())
 
     def rows(self, tokens: int, *seed: int) -> list[Row]:
@@ -59,45 +66,87 @@ class Augmenter:
             tokens -= len(rows[-1].tokens.ids)
         return rows
 
-    def _pick(self, random: np.random.Generator) -> int:
+    def perturbed(self, text: Text, random: Random, keep_first: bool) -> Text:
+        tokenizer, parts = self._encoder.tokenizer, [text] if isinstance(text, str) else list(text)
+        ids = [np.array(tokenizer.encode(part, add_special_tokens=False).ids, dtype=int) for part in parts]
+        swapped = np.split(self._swap(np.concatenate(ids), random), [len(ids[0])])
+        first, second = (tokenizer.decode(part.tolist(), skip_special_tokens=False) for part in swapped)
+        return first if isinstance(text, str) else (text[0] if keep_first else first, second)
+
+    def _pick(self, random: Random) -> int:
         return min(int(np.searchsorted(self._cumulative, random.random())), len(self._rows) - 1)
 
-    def _vary(self, random: np.random.Generator) -> Row:
+    def _vary(self, random: Random) -> Row:
         index = self._pick(random)
-        row = self._rows[index]
+        row, label = self._rows[index], NO_LABEL
         if random.random() < UNCHANGED or len(self._corpus) == 0:
-            return Row(Tokens(*row.tolist()), NO_LABEL if self._labels is None else int(self._labels[index]))
-        if random.random() < SPLICED:
-            row = self._splice(row, self._rows[self._pick(random)], random)
-        return Row(self.perturb(Tokens(*row.tolist()), random))
+            label = NO_LABEL if self._labels is None else int(self._labels[index])
+        else:
+            if random.random() < self._variation.spliced:
+                row = self._splice(row, self._rows[self._pick(random)], random)
+            if random.random() < self._variation.echoed:
+                row = self._echo(row, random)
+            row = np.stack([self._swap(row[0], random), row[1]])
+        ids, segments = row.tolist()
+        if self._mask_id is None:
+            return Row(Tokens(ids, segments), label)
+        focus = int(random.choice(np.flatnonzero(~self._is_frame[row[0]])))
+        ids[focus] = self._mask_id
+        return Row(Tokens(ids, segments, focus=focus))
 
-    def _splice(self, first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Join the start of one row to the end of another, within one segment, so that a pair stays a pair."""
-        cuts = np.flatnonzero(self._is_word[first[0]])
+    def _parts(self, row: np.ndarray) -> np.ndarray:
+        """Number each word by the text of a pair that it is in. Other tokens are -1."""
+        return np.where(self._is_word[row[0]], self._is_frame[row[0]].cumsum(), -1)
+
+    def _splice(self, first: np.ndarray, second: np.ndarray, random: Random) -> np.ndarray:
+        """Join the start of one row to the end of another, within one text, so that a pair stays a pair."""
+        parts = self._parts(first)
+        cuts = np.flatnonzero(parts >= 0)
         if len(cuts) == 0:
             return first
         cut = cuts[random.integers(len(cuts))]
-        joins = np.flatnonzero(self._is_word[second[0]] & (second[1] == first[1, cut]))
-        joins = joins[cut + 1 + second.shape[1] - joins <= self._max_length]
-        return (
-            np.hstack([first[:, : cut + 1], second[:, joins[random.integers(len(joins))] :]]) if len(joins) else first
+        joins = np.flatnonzero(self._parts(second) == parts[cut])
+        joins = joins[cut + 1 + second.shape[1] - joins <= self._encoder.max_length]
+        return np.hstack([first[:, : cut + 1], second[:, random.choice(joins) :]]) if len(joins) else first
+
+    def _echo(self, row: np.ndarray, random: Random) -> np.ndarray:
+        """Keep the first text's opening and its last token. Between them quote the second text, leaving a gap."""
+        parts = self._parts(row)
+        asking, telling = (
+            np.flatnonzero(parts == parts[parts >= 0].min(initial=len(parts))),
+            np.flatnonzero(parts == parts.max()),
         )
+        if len(asking) < 2 or asking[0] == telling[0]:
+            return row
+        quote = telling[random.integers(len(telling)) :][: random.integers(4, LONGEST_QUOTE + 1)]
+        gap = (0, int(random.integers(len(quote))), len(quote))[random.integers(3)]
+        quote = np.roll(
+            np.delete(quote, slice(gap, gap + random.integers(1, LONGEST_GAP + 1))), -gap * random.integers(2)
+        )
+        quote = quote[random.random(len(quote)) > 0.15]
+        opening = row[:, : asking[min(int(random.integers(1, LONGEST_OPENING + 1)), len(asking) - 1)]]
+        quoted = np.stack([row[0, quote], np.full(len(quote), row[1, asking[0]])])
+        echoed = np.hstack([opening, quoted, row[:, asking[-1] :]])
+        return echoed if echoed.shape[1] <= self._encoder.max_length else row
 
-    def perturb(self, tokens: Tokens, random: np.random.Generator) -> Tokens:
-        """Swap some words for similar ones, which brings in words that the data lacks, and a few for any word."""
-        ids = np.array(tokens.ids)
-        swap = random.random(len(ids)) < random.random() * MOST_SWAPPED * self._rarity[ids]
-        nearness = (random.random(len(ids)) ** 2 * self._neighbours.shape[1]).astype(int)
-        ids = np.where(swap, self._neighbours[ids, nearness], ids)
-        scramble = (random.random(len(ids)) < SCRAMBLED) & self._is_word[ids] & (len(self._corpus) > 0)
+    def _swap(self, ids: np.ndarray, random: Random) -> np.ndarray:
+        """Swap some words for similar ones, which brings in words that the data lacks, and a few for any word.
+
+        A word is swapped alike wherever it stands, so that what matched within the row still does.
+        """
+        words, places = np.unique(ids, return_inverse=True)
+        swap = random.random(len(words)) < random.random() * MOST_SWAPPED * self._rarity[words]
+        nearness = (random.random(len(words)) ** 2 * self._neighbours.shape[1]).astype(int)
+        ids = np.where(swap, self._neighbours[words, nearness], words)[places]
+        share = self._variation.scrambled * (len(self._corpus) > 0)
+        scramble = (random.random(len(ids)) < share) & self._is_word[ids]
         ids[scramble] = self._corpus[random.integers(max(len(self._corpus), 1), size=scramble.sum())]
-        return Tokens(ids.tolist(), tokens.segments)
+        return ids
 
 
-def as_text(tokens: Tokens, encoder: TextEncoder) -> Text:
-    ids, segments = np.array(tokens.ids), np.array(tokens.segments)
-    first, second = (encoder.tokenizer.decode(ids[segments == segment].tolist()) for segment in (0, 1))
-    return (first, second) if second else first
+def frame_ids(encoder: TextEncoder) -> list[int]:
+    """Return the tokens that open, part and close a pair."""
+    return encoder.tokenizer.encode("", "").ids
 
 
 def _nearest_words(table: torch.Tensor, seen: np.ndarray, is_word: np.ndarray) -> np.ndarray:

@@ -11,10 +11,14 @@ from compress.distillation.lessons import Lesson
 from compress.distillation.targets import DEPTHS, look_inside
 from compress.hardware import autocast
 from compress.model.building import set_weights
+from compress.model.outputs import MEASUREMENTS, as_choices
 from compress.model.recording import real_tokens
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import regress
 from compress.settings import Training
+
+# Outputs that are numbers are matched as the hidden states are, by their share of variance unexplained.
+DISTANCE_WEIGHT = 8
 
 
 class Learner(nn.Module):
@@ -24,13 +28,16 @@ class Learner(nn.Module):
         super().__init__()
         self.student, self.settings = student, settings
         self.translators = nn.ModuleList(_fit_translators(student, sample) if "state.0" in sample[0] else [])
+        if student.architecture.kind in MEASUREMENTS:
+            self._variance = max(torch.cat([lesson["logits"] for lesson in sample]).var(0).sum().item(), 1e-12)
 
     def forward(self, lesson: Lesson) -> Tensor:
         settings, mask = self.settings, lesson["attention_mask"]
         inside = look_inside(self.student, lesson, attention="attention.0" in lesson)
-        loss = settings.logit_weight * _softened_divergence(inside.logits, lesson["logits"], settings.temperature)
-        hard = functional.cross_entropy(inside.logits, lesson["labels"], ignore_index=NO_LABEL, reduction="none")
-        loss = loss + settings.label_weight * hard
+        loss = settings.logit_weight * self._output_loss(inside.logits, lesson["logits"], mask)
+        if settings.label_weight:
+            hard = functional.cross_entropy(inside.logits, lesson["labels"], ignore_index=NO_LABEL, reduction="none")
+            loss = loss + settings.label_weight * hard
         for depth, translator in enumerate(self.translators):
             state, target = _common_tokens(inside.states[depth], lesson[f"state.{depth}"])
             error = (translator(state).float() - target).square().sum(-1)
@@ -41,6 +48,13 @@ class Learner(nn.Module):
                 divergence = functional.kl_div((pattern + 1e-6).log(), target, reduction="none").sum(-1)
                 loss = loss + settings.attention_weight / len(DEPTHS) * _mean_over_tokens(divergence, mask)
         return loss
+
+    def _output_loss(self, ours: Tensor, theirs: Tensor, mask: Tensor) -> Tensor:
+        kind = self.student.architecture.kind
+        if kind in MEASUREMENTS:
+            return DISTANCE_WEIGHT * (ours - theirs).square().sum(-1) / self._variance
+        (logits, weights), (target, _) = as_choices(kind, ours, mask), as_choices(kind, theirs, mask)
+        return (_softened_divergence(logits, target, self.settings.temperature) * weights).sum(1)
 
 
 def _softened_divergence(logits: Tensor, target: Tensor, temperature: float) -> Tensor:

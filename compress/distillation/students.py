@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from compress.distillation.augmentation import as_text
+from compress.distillation.augmentation import frame_ids
 from compress.distillation.lessons import Lesson
 from compress.errors import InputError
 from compress.model.building import build, copy, rebuild, set_weights
@@ -20,21 +21,40 @@ from compress.pruning.units import keep_units, rank
 from compress.pruning.width import choose_basis, narrow
 from compress.settings import Shape
 from compress.sources import Source
-from compress.tasks import Interface
-from edge_runtime.text import Text, Tokens, pad
+from compress.tasks.interface import Interface
+from edge_runtime.text import Text, TextEncoder, pad
 
 
-def open_student(source: Source, teacher: Interface, seed: int) -> Checkpoint:
+def open_student(source: Source, teacher: Checkpoint, texts: Sequence[Text], seed: int) -> Checkpoint:
+    interface, sizes = teacher.interface, teacher.model.architecture
     if source.kind == "transformers":
         from compress.importers.pretrained import load_with_new_head
 
-        student = load_with_new_head(source.location, teacher.labels, seed)
+        student = load_with_new_head(source.location, interface, seed)
     else:
         student = source.checkpoint
-    if student.interface.labels != teacher.labels:
-        raise InputError(f"The student {source.name} has other labels than the teacher.")
-    max_length = min(student.interface.max_length, teacher.max_length)
-    return replace(student, interface=replace(student.interface, max_length=max_length))
+    if (student.interface.labels, student.model.architecture.kind) != (interface.labels, sizes.kind):
+        raise InputError(f"The student {source.name} has another task or other labels than the teacher.")
+    max_length = min(student.interface.max_length, interface.max_length)
+    own = replace(interface, tokenizer_json=student.interface.tokenizer_json, max_length=max_length)
+    if sizes.pooling in ("none", "focus") and not reads_alike(interface, own, texts):
+        raise InputError(
+            f"For {interface.task}, the student {source.name} must have the teacher's tokenizer and length."
+        )
+    model = student.model
+    if sizes.kind == "vector" and source.kind == "transformers":
+        model = _into_the_same_space(model, teacher.model, interface.settings["dimensions"])
+    elif student.interface.settings.get("dimensions") != interface.settings.get("dimensions"):
+        raise InputError(f"The student {source.name} gives vectors of another size than the teacher's.")
+    return Checkpoint(model, own)
+
+
+def _into_the_same_space(student: Transformer, teacher: Transformer, dimensions: int) -> Transformer:
+    """Give an embedding student a last layer of the teacher's size."""
+    weight = torch.eye(dimensions, student.architecture.hidden)
+    weights = student.state_dict() | {"head.output.weight": weight, "head.output.bias": torch.zeros(dimensions)}
+    changes = {"outputs": dimensions, "unit_length": teacher.architecture.unit_length}
+    return build(student.architecture.model_copy(update=changes), weights)
 
 
 def check_shape(teacher: Transformer, shape: Shape) -> None:
@@ -57,7 +77,7 @@ def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) ->
     model = rebuild(model, sparsity=None)
     hidden = shape.hidden or model.architecture.hidden
     head_size = max(hidden // max(1, *(layer.heads for layer in model.architecture.layers)), 1)
-    if head_size < model.architecture.head_size and shape.hidden:
+    if head_size < model.architecture.head_size and shape.hidden and model.architecture.has_plain_attention:
         model = _with_head_size(model, head_size, sample)
     return (
         narrow(model, choose_basis(model, statistics, hidden), sample) if hidden < model.architecture.hidden else model
@@ -122,7 +142,13 @@ def reads_alike(teacher: Interface, student: Interface, texts: Sequence[Text]) -
 
 def retokenize(batch: Lesson, teacher: Interface, student: Interface) -> Lesson:
     """Spell the rows in the student's tokens. Those do not line up with the teacher's, so only its logits are kept."""
-    rows = zip(batch["input_ids"], batch["token_type_ids"], batch["attention_mask"].bool())
-    texts = [as_text(Tokens(ids[real].tolist(), parts[real].tolist()), teacher.encoder) for ids, parts, real in rows]
+    rows = zip(batch["input_ids"], batch["attention_mask"].bool())
+    texts = [_as_text(ids[real].tolist(), teacher.encoder) for ids, real in rows]
     kept = {name: batch[name] for name in ("logits", "labels") if name in batch}
     return kept | as_batch(pad(student.encoder.encode(texts)))
+
+
+def _as_text(ids: list[int], encoder: TextEncoder) -> Text:
+    runs = groupby(ids, frozenset(frame_ids(encoder)).__contains__)
+    first, second, *_ = [*(encoder.tokenizer.decode(list(run)) for is_frame, run in runs if not is_frame), "", ""]
+    return (first, second) if second else first

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from compress.model import kernels
-from compress.model.recording import Batch, recording
+from compress.model.recording import Batch, inputs_of, recording
 from compress.model.transformer import Attention, Transformer
 from compress.pruning.algebra import damped, leading_directions, square_root
 from compress.pruning.statistics import Statistics, measure
@@ -15,7 +15,6 @@ from compress.settings import Training
 
 DEPTHS = (2 / 6, 3 / 6, 4 / 6, 5 / 6, 1.0)
 STATE_SIZE = 128
-INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
 class Inside(NamedTuple):
@@ -33,14 +32,14 @@ def tapped_layers(model: Transformer) -> list[int]:
 def look_inside(model: Transformer, batch: Batch, attention: bool) -> Inside:
     pairs = [model.blocks[2 * layer : 2 * layer + 2] for layer in tapped_layers(model)]
     with recording(block for pair in pairs for block in pair) as calls:
-        logits = model(*(batch[name] for name in INPUTS))
+        logits = model(**inputs_of(batch))
     padding = kernels.padding_bias(batch["attention_mask"], torch.float32)
     patterns = {
-        depth: block.pattern(calls[block].input, padding)
+        depth: block.pattern(calls[block].input.normed, padding)
         for depth, (block, _) in enumerate(pairs)
         if attention and isinstance(block, Attention) and block.units
     }
-    return Inside(logits.float(), [calls[block].output for _, block in pairs], patterns)
+    return Inside(logits.float(), [calls[block].output.normed for _, block in pairs], patterns)
 
 
 class Targets:

@@ -22,7 +22,8 @@ _ADAM_STATE = ("exp_avg", "exp_avg_sq")
 
 class Trainer:
     def __init__(self, learner: Learner, settings: Training, saved: dict[str, Tensor] | None) -> None:
-        self._settings = settings
+        assert settings.learning_rate is not None
+        self._settings, self._rate = settings, settings.learning_rate
         self._accelerator = team.accelerator()
         learner.to(self._accelerator.device)
         for name, parameter in learner.named_parameters():
@@ -59,7 +60,7 @@ class Trainer:
         if accelerator.scaler is None and not norm.isfinite():
             raise CompressError("Training diverged: the loss is no longer a number. Lower the learning rate.")
         self.steps += 1
-        self._optimizer.param_groups[0]["lr"] = self._settings.learning_rate * min(self.steps / WARM_UP_STEPS, 1)
+        self._optimizer.param_groups[0]["lr"] = self._rate * min(self.steps / WARM_UP_STEPS, 1)
         self._optimizer.step()
         self._optimizer.zero_grad()
         with torch.no_grad():

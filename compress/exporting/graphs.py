@@ -1,6 +1,6 @@
 """Small edits to ONNX graphs that exporting and quantizing share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,20 @@ class Editor:
         self._graph.opset_imports.setdefault(domain, 1)
         return node.outputs[0]
 
+    def take_bias(self) -> ir.Value | None:
+        """If all that follows the node is the addition of a constant vector, remove that and return the vector."""
+        product = self._before.outputs[0]
+        add, *others = product.consumers() or [None]
+        if add is None or others or add.op_type != "Add" or product.is_graph_output():
+            return None
+        bias = add.inputs[add.inputs[0] is product]
+        if bias is None or bias.const_value is None or bias.const_value.shape.rank() != 1 or bias.const_value.size == 1:
+            return None
+        product.name = add.outputs[0].name
+        add.outputs[0].replace_all_uses_with(product, replace_graph_outputs=True)
+        self._graph.remove(add, safe=True)
+        return bias
+
     def replace_with(self, value: ir.Value) -> None:
         """Make `value` stand for the output of the node that the editor was opened on, and remove that node."""
         old = self._before.outputs[0]
@@ -41,12 +55,27 @@ class Editor:
         self._graph.remove(self._before, safe=True)
 
 
-def add_scores(graph: ir.Model) -> None:
-    """Give a graph of logits a second output with their softmax."""
-    logits = graph.graph.outputs[0]
-    node = ir.node("Softmax", [logits], {"axis": -1}, outputs=[ir.val("scores", type=logits.type, shape=logits.shape)])
+def append(graph: ir.Model, operator: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
+    node = ir.node(operator, inputs, attributes)
     graph.graph.append(node)
-    graph.graph.outputs.append(node.outputs[0])
+    return node.outputs[0]
+
+
+def set_outputs(graph: ir.Model, outputs: Mapping[str, ir.Value]) -> None:
+    graph.graph.outputs.clear()
+    graph.graph.outputs.extend(outputs.values())
+    for name, value in outputs.items():
+        value.name, value.dtype = name, value.dtype or ir.DataType.FLOAT
+    tidy(graph)
+
+
+def add_scores(graph: ir.Model, operator: str | None) -> None:
+    """Give a graph of logits a second output, such as their Softmax."""
+    if operator is not None:
+        logits = graph.graph.outputs[0]
+        scores = append(graph, operator, logits)
+        scores.type, scores.shape = logits.type, logits.shape
+        set_outputs(graph, {"logits": logits, "scores": scores})
 
 
 def tidy(graph: ir.Model) -> None:

@@ -1,6 +1,7 @@
 """Optimum's layout: an ONNX file of logits beside a transformers configuration and tokenizer."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -9,16 +10,18 @@ from google.protobuf.message import DecodeError
 
 from compress.errors import InputError, first_line
 from compress.exporting.bundles import Exported
-from compress.exporting.graphs import add_scores, tidy
+from compress.exporting.graphs import add_scores, append, set_outputs
 from compress.folders import EXPORT_FILE
-from edge_runtime.manifest import GRAPH_FILE, TOKENIZER_FILE
+from compress.tasks import TASKS
+from compress.tasks.interface import Interface
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+SPAN_OUTPUTS = ["start_logits", "end_logits"]
 # The quantizer's nodes take their axes as an input, which older operator sets do not allow.
 OLDEST_OPSET = 18
 
 
-def read_optimum(path: Path) -> Exported:
+def read_optimum(path: Path, task: str | None) -> Exported:
     from compress.importers.pretrained import load_interface
 
     file = _graph_file(path)
@@ -31,28 +34,42 @@ def read_optimum(path: Path) -> Exported:
             proto = onnx.version_converter.convert_version(proto, OLDEST_OPSET)
     except (OSError, DecodeError, RuntimeError, StopIteration, onnx.checker.ValidationError) as error:
         raise InputError(f"Cannot read {file}: {first_line(error)}. Export it again.") from error
-    graph = ir.from_proto(proto)
+    graph, interface = ir.from_proto(proto), load_interface(folder, task)
+    _check_task(interface)
+    kind, outputs = TASKS[interface.task].kind, {value.name: value for value in graph.graph.outputs}
     inputs = {value.name for value in graph.graph.inputs if not value.is_initializer()}
-    logits = [value for value in graph.graph.outputs if value.name == "logits" and len(value.shape or "xy") == 2]
-    if not logits or not {*INPUTS[:2]} <= inputs <= {*INPUTS}:
-        raise InputError(f"{file} is not a text classifier: it must map input_ids and attention_mask to logits.")
-    graph.graph.outputs.clear()
-    graph.graph.outputs.extend(logits)
-    tidy(graph)
-    add_scores(graph)
-    return Exported(graph, load_interface(folder), _precision(graph))
+    wanted, rank = SPAN_OUTPUTS if kind == "span" else ["logits"], 3 if kind == "tags" else 2
+    has_outputs = all(name in outputs and len(outputs[name].shape or range(rank)) == rank for name in wanted)
+    if not has_outputs or not {*INPUTS[:2]} <= inputs <= {*INPUTS}:
+        needs = f"it must map input_ids and attention_mask to {' and '.join(wanted)}"
+        raise InputError(f"{file} does not do {interface.task}, as its config.json says: {needs}.")
+    if kind == "span":
+        axis = append(graph, "Constant", value_ints=[2])
+        columns = (append(graph, "Unsqueeze", outputs[name], axis) for name in wanted)
+        outputs["logits"] = append(graph, "Concat", *columns, axis=2)
+    set_outputs(graph, {"logits": outputs["logits"]})
+    add_scores(graph, interface.scores_operator)
+    return Exported(graph, interface, _precision(graph))
 
 
 def write_optimum(exported: Exported, folder: Path) -> None:
-    interface, graph = exported.interface, exported.graph
+    interface, graph, task = exported.interface, exported.graph.clone(), TASKS[exported.interface.task]
+    _check_task(interface)
+    if task.kind == "span":
+        sides = (append(graph, "Constant", value_int=side) for side in range(2))
+        columns = [append(graph, "Gather", graph.graph.outputs[0], side, axis=2) for side in sides]
+        set_outputs(graph, dict(zip(SPAN_OUTPUTS, columns)))
+    labels = interface.labels or ("start", "end")
     inputs = [value.name for value in graph.graph.inputs]
     special = [token.content for token in interface.encoder.tokenizer.get_added_tokens_decoder().values()]
     files = {
         # Optimum reads the labels from this, and picks the inputs by the family. The sizes are in the graph.
         "config.json": {
             "model_type": "bert" if "token_type_ids" in inputs else "distilbert",
-            "id2label": dict(enumerate(interface.labels)),
-            "label2id": {label: index for index, label in enumerate(interface.labels)},
+            "id2label": dict(enumerate(labels)),
+            "architectures": [f"{'Bert' if 'token_type_ids' in inputs else 'DistilBert'}For{task.head}"],
+            "problem_type": _problem_type(interface),
+            "label2id": {label: index for index, label in enumerate(labels)},
             "max_position_embeddings": interface.max_length,
             "vocab_size": interface.encoder.tokenizer.get_vocab_size(),
         },
@@ -64,10 +81,24 @@ def write_optimum(exported: Exported, folder: Path) -> None:
         },
         EXPORT_FILE: {"format": "compress-optimum", "format_version": 1},
     }
-    ir.save(graph, folder / GRAPH_FILE)
-    (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
+    replace(exported, graph=graph).save_graph(folder)
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content, indent=2), encoding="utf-8")
+
+
+def _check_task(interface: Interface) -> None:
+    if TASKS[interface.task].head in ("", "MaskedLM"):
+        raise InputError(
+            f"For {interface.task}, Optimum's graphs give an output for every token and ours only the answer, so the "
+            "two do not convert. Start from the PyTorch model, and use a bundle."
+        )
+
+
+def _problem_type(interface: Interface) -> str | None:
+    """This is how transformers' pipeline knows what to do with the logits."""
+    if TASKS[interface.task].kind == "labels":
+        return "multi_label_classification"
+    return "regression" if interface.scores_operator == "Identity" else None
 
 
 def _graph_file(path: Path) -> Path:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from compress.data.samples import own_sentences
 from compress.errors import InputError, first_line
 from compress.folders import EXPORT_FILE, check_version
 from compress.model.building import block_matrices, copy, for_inference
@@ -17,26 +17,35 @@ from compress.model.recording import as_batch, real_tokens, recording
 from compress.model.transformer import Transformer
 from compress.quantization.rounding import round_to_integers, smoothing_factors
 from compress.settings import Quantize
-from compress.tasks import Interface
-from edge_runtime import TextClassifier
+from compress.tasks import task_of
+from compress.tasks.interface import Interface
+from edge_runtime import TextModel
 from edge_runtime.manifest import TOKENIZER_FILE
 from edge_runtime.text import pad
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODULE_FILE = "model.pt"
 
 
-class _Classifier(nn.Module):
-    """A trace cannot have an optional argument, so this scripted shell supplies the segments."""
+class _Shell(nn.Module):
+    """A trace cannot have an optional argument, so this scripted shell supplies them."""
 
     def __init__(self, traced: nn.Module) -> None:
         super().__init__()
         self.traced = traced
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        focus: Tensor | None = None,
+    ) -> Tensor:
         if token_type_ids is None:
             token_type_ids = torch.zeros_like(input_ids)
-        return self.traced(input_ids, attention_mask, token_type_ids)
+        if focus is None:
+            focus = torch.zeros_like(input_ids[:, :1])
+        return self.traced(input_ids, attention_mask, token_type_ids, focus)
 
 
 class _Int8Words(nn.Module):
@@ -55,17 +64,24 @@ class _Int8Words(nn.Module):
 class _RowByRow(nn.Module):
     """Torch's INT8 kernels take one range for all of their input, so a batch would change each row's answer."""
 
-    def __init__(self, classifier: _Classifier) -> None:
+    def __init__(self, shell: _Shell) -> None:
         super().__init__()
-        self.classifier = classifier
+        self.shell = shell
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        focus: Tensor | None = None,
+    ) -> Tensor:
         segments = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
         rows = []
         for row in range(input_ids.size(0)):
             end = int(attention_mask[row].cumsum(0).argmax()) + 1
             ids, mask = input_ids[row : row + 1, :end], attention_mask[row : row + 1, :end]
-            rows.append(self.classifier(ids, mask, segments[row : row + 1, :end]))
+            x = self.shell(ids, mask, segments[row : row + 1, :end], None if focus is None else focus[row : row + 1])
+            rows.append(functional.pad(x, [0, 0, 0, input_ids.size(1) - end]) if x.dim() == 3 else x)
         return torch.cat(rows)
 
 
@@ -75,15 +91,13 @@ def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         if int8:
             _quantize(model, interface)
-        classifier = _Classifier(torch.jit.trace(model, (example, example + 1, example)))
-        torch.jit.script(_RowByRow(classifier) if int8 else classifier).save(folder / MODULE_FILE)
+        shell = _Shell(torch.jit.trace(model, (example, example + 1, example, example[:, :1])))
+        torch.jit.script(_RowByRow(shell) if int8 else shell).save(folder / MODULE_FILE)
     description = {
         "format": "compress-torchscript",
         "format_version": FORMAT_VERSION,
         "precision": "int8" if int8 else "fp32",
-        "task": interface.task,
-        "labels": interface.labels,
-        "max_length": interface.max_length,
+        **interface.stored(),
     }
     (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
     (folder / EXPORT_FILE).write_text(json.dumps(description, indent=2), encoding="utf-8")
@@ -93,7 +107,8 @@ def _quantize(model: Transformer, interface: Interface) -> None:
     """Torch rounds activations to seven bits, so outlier channels are smoothed first."""
     from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
 
-    layers, batch = block_matrices(model), as_batch(pad(interface.encoder.encode(own_sentences().texts)))
+    task, layers = task_of(interface), block_matrices(model)
+    batch = as_batch(pad(interface.encoder.encode(task.inputs(task.own_examples()))))
     with recording(layers.values()) as calls:
         model(**batch)
     factors = {}
@@ -111,15 +126,14 @@ def _scale_input(factor: Tensor, _: nn.Module, inputs: tuple[Tensor, ...]) -> Te
     return inputs[0] * factor
 
 
-def load_torchscript(folder: Path, threads: int | None = None) -> TextClassifier:
+def load_torchscript(folder: Path, threads: int | None = None) -> TextModel:
     """A TorchScript file is a program, so load only those that you trust."""
     fields = json.loads((folder / EXPORT_FILE).read_bytes())
     check_version(folder, fields["format_version"], FORMAT_VERSION)
     try:
-        tokenizer_json = (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
-        interface = Interface(fields["task"], tuple(fields["labels"]), tokenizer_json, fields["max_length"])
+        interface = Interface.read(folder, fields)
         with warnings.catch_warnings(action="ignore"):
-            return interface.predictor(TorchGraph(torch.jit.load(folder / MODULE_FILE), threads))
+            return interface.predictor(TorchGraph(torch.jit.load(folder / MODULE_FILE), interface, threads))
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{folder} is damaged: {first_line(error)}. Export it again.") from error
 

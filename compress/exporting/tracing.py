@@ -6,26 +6,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 import torch
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from compress.exporting.graphs import IR_VERSION, OPSET, add_scores, tidy
+from compress.exporting.bundles import Exported
+from compress.exporting.graphs import IR_VERSION, OPSET, Editor, add_scores, tidy
 from compress.model import kernels
 from compress.model.building import for_inference
-from compress.model.transformer import Transformer
+from compress.model.checkpoint import Checkpoint
 
 
-def to_onnx(model: Transformer, fused: bool = True) -> ir.Model:
+def to_onnx(checkpoint: Checkpoint, fused: bool = True) -> Exported:
     """Return a graph for any batch size and length. Unless `fused`, it has standard operators only."""
-    sizes = model.architecture
+    sizes, interface = checkpoint.model.architecture, checkpoint.interface
     names = ["input_ids", "attention_mask", *(["token_type_ids"] if sizes.segments else [])]
     inputs = {name: torch.zeros((2, min(3, sizes.positions)), dtype=torch.long) for name in names}
-    axes = {0: torch.export.Dim("batch"), 1: torch.export.Dim("length", max=sizes.positions)}
-    graph = trace(for_inference(model), inputs, "logits", fused, dict.fromkeys(names, axes))
-    add_scores(graph)
-    return graph
+    batch, length = torch.export.Dim("batch"), torch.export.Dim("length", max=sizes.positions)
+    axes = {name: {0: batch, 1: length} for name in names}
+    if sizes.pooling == "focus":
+        inputs["focus"], axes["focus"] = torch.zeros((2, 1), dtype=torch.long), {0: batch}
+    graph = trace(for_inference(checkpoint.model), inputs, interface.raw_output, fused, axes)
+    _tie_words(graph)
+    add_scores(graph, interface.scores_operator)
+    return Exported(graph, interface)
 
 
 def trace(module: nn.Module, inputs: dict[str, Tensor], output: str, fused: bool, axes: Any = None) -> ir.Model:
@@ -58,6 +64,20 @@ def _store_transposed(graph: ir.Model) -> None:
             weight.shape = ir.Shape(weight.const_value.numpy().shape)
             node.outputs[0].replace_all_uses_with(weight)
             graph.graph.remove(node, safe=True)
+
+
+def _tie_words(graph: ir.Model) -> None:
+    """Where the head scores words by the word table itself, look them up in the head's copy."""
+    words, scoring = (graph.graph.initializers.get(f"{name}.weight") for name in ("embeddings.words", "head.output"))
+    if words is None or scoring is None or words.const_value is None or scoring.const_value is None:
+        return
+    if np.array_equal(words.const_value.numpy().T, scoring.const_value.numpy()):
+        (lookup,) = words.consumers()
+        edit = Editor(graph, lookup)
+        edit.replace_with(
+            edit.node("Transpose", edit.node("Gather", scoring, lookup.inputs[1], axis=1), perm=[1, 2, 0])
+        )
+        tidy(graph)
 
 
 @contextmanager

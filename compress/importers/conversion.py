@@ -1,22 +1,38 @@
 """From a live transformers model to a checkpoint that provably computes the same."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
+from torch import Tensor
 
-from compress.errors import InputError
-from compress.importers.bert import BERT
-from compress.importers.distilbert import DISTILBERT
-from compress.importers.family import Family
+from compress.errors import InputError, first_line
+from compress.importers import albert, bert, deberta, distilbert, electra, modernbert, mpnet, roberta
+from compress.importers.family import Family, Weights, activation, renamed, with_biases
+from compress.importers.interfaces import interface_of, own_task
+from compress.importers.sentence_models import SentenceModel
+from compress.model.architecture import Architecture
 from compress.model.building import build
 from compress.model.checkpoint import Checkpoint
 from compress.model.transformer import Transformer
-from compress.tasks import Interface
-from edge_runtime import TextClassifier
+from compress.tasks import TASKS
 
-FAMILIES = {"bert": BERT, "distilbert": DISTILBERT}
+FAMILIES = {
+    "albert": albert.ALBERT,
+    "bert": bert.BERT,
+    "camembert": roberta.ROBERTA,
+    "deberta-v2": deberta.DEBERTA,
+    "distilbert": distilbert.DISTILBERT,
+    "electra": electra.ELECTRA,
+    "modernbert": modernbert.MODERNBERT,
+    "mpnet": mpnet.MPNET,
+    "roberta": roberta.ROBERTA,
+    "xlm-roberta": roberta.ROBERTA,
+}
 TOLERANCE = 1e-3
+_USUAL_POOLING = {"SequenceClassification": "first", "MaskedLM": "focus"}
 
 
 def family_of(config: Any, name: str) -> Family:
@@ -25,54 +41,106 @@ def family_of(config: Any, name: str) -> Family:
     return FAMILIES[config.model_type]
 
 
-def interface_of(config: Any, tokenizer: Any, name: str) -> Interface:
-    if config.num_labels == 1 or config.problem_type not in (None, "single_label_classification"):
-        raise InputError(f"{name} does regression or multi-label classification. It must pick one label for a text.")
-    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not hasattr(tokenizer, "backend_tokenizer"):
-        raise InputError(f"{name} has no tokenizer. Save one beside the model with tokenizer.save_pretrained().")
-    if len(tokenizer) > config.vocab_size:
-        raise InputError(f"The tokenizer of {name} has {len(tokenizer)} tokens, but the model {config.vocab_size}.")
-    if tokenizer.truncation_side != "right":
-        raise InputError(f"The tokenizer of {name} cuts long texts on the left, which is not supported.")
-    backend = deepcopy(tokenizer.backend_tokenizer)
-    backend.no_padding()
-    backend.no_truncation()
-    labels = tuple(str(config.id2label[index]) for index in range(config.num_labels))
-    max_length = int(min(tokenizer.model_max_length, config.max_position_embeddings))
-    return Interface(TextClassifier.task, labels, backend.to_str(), max_length)
-
-
-def convert(source: Any, tokenizer: Any, name: str) -> Checkpoint:
+def convert(
+    source: Any, tokenizer: Any, name: str, task: str | None = None, sentence: SentenceModel | None = None
+) -> Checkpoint:
     """Return a checkpoint equal to `source`, which is left as it was."""
-    family = family_of(source.config, name)
-    architecture = family.architecture(source.config)
-    interface = interface_of(source.config, tokenizer, name)
-    weights = family.weights(source.state_dict(), len(architecture.layers))
-    if "head.output.weight" not in weights or "head.pooler.weight" not in weights:
-        raise InputError(f"{name} has no text classification head. Give a model for sequence classification.")
-    model = build(architecture, weights)
+    config, family, sentence = source.config, family_of(source.config, name), sentence or SentenceModel()
+    classes = [kind.__name__ for kind in type(source).__mro__ if kind.__module__.startswith("transformers.models.")]
+    task = task or own_task(config, classes, sentence)
     if source.training or source.dtype != torch.float32 or source.device.type != "cpu":
         source = deepcopy(source).to("cpu", torch.float32).eval()
+    sizes, weights = family.sizes(config), family.weights(source.base_model.state_dict(), config)
+    interface = interface_of(config, tokenizer, name, task, sentence, sizes["positions"])
+    if TASKS[task].kind == "vector":
+        head, switches, source = *_sentence_head(sentence), source.base_model
+    else:
+        head, switches = _own_head(source, family, name, task)
+    if sizes["segments"] == 1 or (sizes["segments"] and "token_type_ids" not in tokenizer.model_input_names):
+        _drop_segments(sizes, weights)
+    widths = {
+        "pooler_size": len(head.get("head.pooler.weight", ())),
+        "outputs": len(head.get("head.output.weight", ())),
+    }
+    architecture = Architecture(**sizes, **switches, **widths, kind=TASKS[task].kind)
+    try:
+        model = build(architecture, with_biases(weights | head))
+    except RuntimeError as error:
+        raise InputError(f"{name} uses a feature that the importer lacks: {first_line(error)}.") from error
     _prove_equal(model, source, name)
+    if sentence.dense and architecture.kind == "vector":
+        interface = replace(interface, settings={**interface.settings, "dimensions": architecture.pooler_size})
     return Checkpoint(model, interface)
+
+
+def _own_head(source: Any, family: Family, name: str, task: str) -> tuple[Weights, dict[str, Any]]:
+    kind = TASKS[task].head
+    names = family.heads(source.config)[kind]
+    weights = renamed(
+        source.state_dict(), {f"head.{part}": getattr(names, part) for part in ("pooler", "norm", "output")}
+    )
+    if "head.output.weight" not in weights or not any(c.__name__.endswith(kind) for c in type(source).__mro__):
+        raise InputError(f"{name} has no head for {task}. Give a model that was fine-tuned for it.")
+    pooling = names.pooling or _USUAL_POOLING.get(kind, "none")
+    return weights, {
+        "pooling": pooling,
+        "pooler_activation": activation(names.activation),
+        "pooler_norm": bool(names.norm),
+    }
+
+
+def _sentence_head(sentence: SentenceModel) -> tuple[Weights, dict[str, Any]]:
+    weights: Weights = {}
+    if sentence.dense:
+        safe = sentence.dense / "model.safetensors"
+        weights = (
+            load_file(safe)
+            if safe.exists()
+            else torch.load(safe.with_name("pytorch_model.bin"), "cpu", weights_only=True)
+        )
+    switches = {"pooling": sentence.pooling, "pooler_activation": activation(sentence.dense_activation)}
+    return renamed(weights, {"head.pooler": "linear"}), switches | {"unit_length": sentence.unit_length}
+
+
+def _drop_segments(sizes: dict[str, Any], weights: Weights) -> None:
+    """A model that is never told the segments adds the first one's row to every token."""
+    table = "positions" if sizes.get("learned_positions", True) else "words"
+    weights[f"embeddings.{table}.weight"] += weights.pop("embeddings.segments.weight")[0]
+    sizes["segments"] = 0
 
 
 @torch.no_grad()
 def _prove_equal(ours: Transformer, theirs: Any, name: str) -> None:
     sizes = ours.architecture
     generator = torch.Generator().manual_seed(0)
-    length = min(24, sizes.positions)
+    # Long enough to reach past a local window, or the distances that have exact buckets.
+    exact = sizes.relative.buckets // 4 if sizes.relative else 0
+    length = min(24 + max(exact, *(layer.reach or 0 for layer in sizes.layers)), sizes.positions)
+    ids = torch.randint(sizes.vocabulary, (3, length), generator=generator)
+    padding_id = theirs.config.pad_token_id or 0
+    mask = (torch.arange(length) < torch.tensor([[length], [length // 2], [2]])).long()
     batch = {
-        "input_ids": torch.randint(sizes.vocabulary, (3, length), generator=generator),
-        "attention_mask": (torch.arange(length) < torch.tensor([[length], [length // 2], [2]])).long(),
+        "input_ids": ids.masked_fill(ids == padding_id, (padding_id + 1) % sizes.vocabulary),
+        "attention_mask": mask,
     }
     if sizes.segments:
         batch["token_type_ids"] = torch.randint(sizes.segments, (3, length), generator=generator)
-    expected = theirs(**batch, return_dict=True).logits
+    focus = torch.ones(3, 1, dtype=torch.long) if sizes.pooling == "focus" else None
+    expected, found = _as_ours(theirs(**batch, return_dict=True), ours, mask), ours(**batch, focus=focus)
+    if sizes.pooling == "none":
+        expected, found = expected[mask.bool()], found[mask.bool()]
     if not expected.isfinite().all():
         raise InputError(f"{name} gives NaN or infinite outputs. Its weights are damaged, or its training diverged.")
-    gap = (ours(**batch) - expected).abs().max().item()
-    if not gap <= TOLERANCE:
+    gap = (found - expected).abs().max().item()
+    if not gap <= TOLERANCE * max(expected.std().item(), 1):
         raise InputError(
             f"{name} uses a feature that the importer lacks: the imported model's logits differ from it by {gap:.2g}."
         )
+
+
+def _as_ours(outputs: Any, ours: Transformer, mask: Tensor) -> Tensor:
+    if ours.architecture.kind == "vector":
+        return ours.head(ours.blocks[-2].needed(outputs.last_hidden_state), mask, None)
+    if ours.architecture.kind == "span":
+        return torch.stack([outputs.start_logits, outputs.end_logits], -1)
+    return outputs.logits[:, 1] if ours.architecture.pooling == "focus" else outputs.logits

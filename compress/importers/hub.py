@@ -7,9 +7,11 @@ from huggingface_hub import errors, snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 
 from compress.errors import InputError, first_line
+from compress.importers import sentence_models
 from compress.progress import Clock, log
 
-_SMALL_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt"]
+_SMALL_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "added_tokens.json"]
+_SMALL_FILES += ["vocab.txt", "vocab.json", "merges.txt", "*.model", *sentence_models.FILES]
 _WEIGHT_FILES = ("model*.safetensors*", "pytorch_model*.bin*")
 
 

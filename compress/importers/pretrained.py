@@ -10,43 +10,50 @@ import transformers
 from transformers.utils import logging
 
 from compress.errors import InputError, first_line
-from compress.importers.conversion import convert, family_of, interface_of
+from compress.importers.conversion import FAMILIES, convert, family_of
 from compress.importers.hub import Location
+from compress.importers.interfaces import interface_of, own_task
+from compress.importers.sentence_models import SentenceModel, read_sentence_model
 from compress.model.checkpoint import Checkpoint
-from compress.tasks import Interface
+from compress.tasks import TASKS
+from compress.tasks.interface import Interface
 
 
-def load_pretrained(location: Location) -> Checkpoint:
+def load_pretrained(location: Location, task: str | None) -> Checkpoint:
     name = location.name
     with _loading(name):
-        config = _config(location.folder)
+        config, sentence = _config(location.folder), read_sentence_model(location.folder, name)
         family_of(config, name)
-        classes = config.architectures or []
-        if classes and not any(found.endswith("ForSequenceClassification") for found in classes):
-            raise _no_head(name, f"it is a {classes[0]}")
-        source, missing = _model(location.with_weights(), config)
-        if missing:
-            raise _no_head(name, f"its files lack {min(missing)}")
+        task = task or own_task(config, config.architectures or [], sentence)
+        source, missing = _model(location.with_weights(), config, task)
+        if lacking := [key for key in missing if not key.startswith("pooler.") or TASKS[task].head]:
+            raise InputError(
+                f"{name} has no trained head for {task}: its files lack {min(lacking)}. Fine-tune it first."
+            )
         tokenizer = _tokenizer(location.folder)
-    return convert(source, tokenizer, name)
+    return convert(source, tokenizer, name, task, sentence)
 
 
-def load_with_new_head(location: Location, labels: tuple[str, ...], seed: int) -> Checkpoint:
+def load_with_new_head(location: Location, teacher: Interface, seed: int) -> Checkpoint:
     """Load any model of a supported family as a student, with a random head if its own does not fit."""
     with _loading(location.name), torch.random.fork_rng([]):
         config = _config(location.folder)
         family_of(config, location.name)
-        config.id2label, config.problem_type = dict(enumerate(labels)), None
+        config.id2label, config.problem_type = dict(enumerate(teacher.labels or ("start", "end"))), None
         torch.manual_seed(seed)
-        source, _ = _model(location.with_weights(), config, ignore_mismatched_sizes=True)
+        source, _ = _model(location.with_weights(), config, teacher.task, ignore_mismatched_sizes=True)
         tokenizer = _tokenizer(location.folder)
-    return convert(source, tokenizer, location.name)
+    return convert(source, tokenizer, location.name, teacher.task, SentenceModel())
 
 
-def load_interface(folder: Path) -> Interface:
-    """Read the labels and tokenizer alone."""
+def load_interface(folder: Path, task: str | None) -> Interface:
+    """Read the task, labels and tokenizer alone."""
     with _loading(str(folder)):
-        return interface_of(_config(folder), _tokenizer(folder), str(folder))
+        config, sentence = _config(folder), read_sentence_model(folder, str(folder))
+        task = task or own_task(config, config.architectures or [], sentence)
+        known = FAMILIES.get(config.model_type)
+        longest = known.sizes(config)["positions"] if known else config.max_position_embeddings
+        return interface_of(config, _tokenizer(folder), str(folder), task, sentence, longest)
 
 
 def _config(folder: Path) -> Any:
@@ -57,17 +64,12 @@ def _tokenizer(folder: Path) -> Any:
     return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
-def _model(folder: Path, config: Any, **options: Any) -> tuple[Any, set[str]]:
-    model, found = transformers.AutoModelForSequenceClassification.from_pretrained(
+def _model(folder: Path, config: Any, task: str, **options: Any) -> tuple[Any, set[str]]:
+    head = TASKS[task].head
+    model, found = getattr(transformers, f"AutoModelFor{head}" if head else "AutoModel").from_pretrained(
         folder, config=config, trust_remote_code=False, dtype=torch.float32, output_loading_info=True, **options
     )
     return model, set(found["missing_keys"])
-
-
-def _no_head(name: str, reason: str) -> InputError:
-    return InputError(
-        f"{name} has no trained text classification head: {reason}. Fine-tune it for sequence classification first."
-    )
 
 
 @contextmanager

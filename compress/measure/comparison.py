@@ -1,83 +1,87 @@
-"""Comparing a candidate's answers with the original's, and deciding whether it is close enough."""
+"""Comparing a candidate's answers with the original's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from compress.choices import Metric
-from compress.results import Comparison, Verdict
-from compress.tasks import classification
+from compress.data.examples import Examples
+from compress.measure.intervals import interval, resampled_drops
+from compress.results import ClassChange, Comparison
+from compress.tasks import task_of
+from compress.tasks.task import ClassCount, Outputs, Task, likeliest
+from edge_runtime import TextModel
 
-FEWEST_ROWS = 100
-# The estimate trusts the original wherever the two differ, but the original is noisy too. On labelled data
-# the true drop is taken to be this share of the estimate, give or take the spread. See docs/benchmarks.md.
-ESTIMATE_SHARE, ESTIMATE_SPREAD = 0.3, 0.15
-# Macro-F1 is noisier than accuracy, as each rare class counts in full.
-MACRO_F1_ALLOWANCE = 2.0
 CLASS_ROWS = 5
 
 
 @dataclass(frozen=True)
 class Reference:
-    """The original's answers on the rows that judge."""
+    """The original's outputs on the rows that judge."""
 
-    logits: np.ndarray
-    labels: np.ndarray | None
-    names: Sequence[str]
-    metric: Metric = "accuracy"
+    task: Task
+    examples: Examples
+    outputs: Outputs
+    metric: Metric
 
-    @cached_property
-    def _beliefs(self) -> np.ndarray:
-        return classification.beliefs(self.logits, self.labels)
+    @classmethod
+    def of(cls, model: TextModel, examples: Examples, metric: Metric | None = None) -> "Reference":
+        task = task_of(model)
+        metric = task.metric(metric, examples)
+        return cls(task, examples, task.observe(model, examples), metric)
 
-    def compare(self, logits: np.ndarray) -> Comparison:
-        theirs, ours = self.logits.argmax(1), logits.argmax(1)
-        rows = np.arange(len(ours))
-        truth = theirs if self.labels is None else self.labels
-        before, after = (np.bincount(truth[x == truth], minlength=len(self.names)) for x in (theirs, ours))
+    def compare_model(self, model: TextModel) -> Comparison:
+        return self.compare(self.task.observe(model, self.examples))
+
+    def compare(self, outputs: Outputs) -> Comparison:
+        task, examples, metric = self.task, self.examples, self.metric
+        if not (is_finite(outputs) and is_finite(self.outputs)):
+            return Comparison(
+                metric=metric, examples=len(examples.units), finite=False, agreement=0, estimated_drop=100
+            )
+        pair = (self.outputs, outputs, examples)
+        before, after = self._classes, task.by_class(outputs, self._truth)
+        others = task.other_drops(metric, *pair)
         comparison = Comparison(
-            metric=self.metric,
-            examples=len(ours),
-            finite=bool(np.isfinite(logits).all() and np.isfinite(self.logits).all()),
-            agreement=100 * (ours == theirs).mean(),
-            estimated_drop=100 * (self._beliefs[rows, theirs] - self._beliefs[rows, ours]).mean(),
-            collapsed=[name for name, b, a in zip(self.names, before, after) if b >= CLASS_ROWS and a < b / 2],
+            metric=metric,
+            examples=len(examples.units),
+            finite=True,
+            agreement=task.agreement(*pair).score,
+            estimated_drop=task.estimated_drop(metric, *pair),
+            collapsed=[name for name, b in before.items() if b.right >= CLASS_ROWS and after[name].right < b.right / 2],
+            classes=[
+                ClassChange(name=name, support=count.true, original_f1=_f1(count), f1=_f1(after[name]))
+                for name, count in before.items()
+                if count.true
+            ],
+            macro_f1_drop=others.pop("macro-f1", None),
+            other_drops={name: drop for name, drop in others.items() if name != metric},
+            closeness=task.closeness(*pair),
         )
-        if self.labels is not None:
-            original, score = (classification.score(self.metric, x, self.labels) for x in (theirs, ours))
-            f1_before, f1_after = (classification.score("macro-f1", x, self.labels) for x in (theirs, ours))
-            comparison.original_score, comparison.score = original, score
-            comparison.drop, comparison.macro_f1_drop = original - score, f1_before - f1_after
+        if examples.labels is not None:
+            original, candidate = (task.sheet(metric, x, examples) for x in (self.outputs, outputs))
+            drops = resampled_drops(original, candidate)
+            comparison.original_score, comparison.score = original.score, candidate.score
+            comparison.drop = original.score - candidate.score
+            comparison.drop_error, comparison.interval = float(np.nanstd(drops)), interval(drops)
         return comparison
 
+    @cached_property
+    def _truth(self) -> Examples:
+        """Without labels, classes are counted by the original's answers."""
+        if self.examples.labels is not None or not self.task.labels:
+            return self.examples
+        return replace(self.examples, labels=self.task.as_labels(self.outputs, self.examples, likeliest))
 
-def judge(comparison: Comparison, max_drop: float) -> Verdict:
-    bound, limit = unseen_drop_bound(comparison), max_drop + 1e-9
-    drop, f1_drop = comparison.drop or 0, comparison.macro_f1_drop or 0
-    may_lose = "it loses an estimated" if comparison.drop is None else "on unseen text it may lose"
-    checks = {
-        "its outputs are not all numbers": not comparison.finite,
-        f"{comparison.examples} rows are too few to tell: it takes {FEWEST_ROWS}": comparison.examples < FEWEST_ROWS,
-        f"it loses {drop:.2f} points": drop > limit,
-        f"it loses {f1_drop:.2f} points of macro-F1": f1_drop > MACRO_F1_ALLOWANCE * limit,
-        f"it loses most of the class {', '.join(comparison.collapsed)}": bool(comparison.collapsed),
-        f"{may_lose} {bound:.2f} points": not bound <= limit,
-    }
-    return Verdict(unseen_drop_bound=bound, failures=[failure for failure, failed in checks.items() if failed])
+    @cached_property
+    def _classes(self) -> dict[str, ClassCount]:
+        return self.task.by_class(self.outputs, self._truth)
 
 
-def unseen_drop_bound(comparison: Comparison) -> float:
-    """Return a drop that text which the search never saw is unlikely to exceed.
+def is_finite(outputs: Outputs) -> bool:
+    return all(np.isfinite(array).all() for array in outputs.values())
 
-    A few hundred labels measure a one-point drop badly, and a search would exploit their noise. The estimate is
-    steady but rough. Weighing the two by their precision lets a large labelled set speak for itself.
-    """
-    estimate = comparison.estimated_drop
-    if comparison.drop is None or estimate == 0:
-        return estimate
-    prior, prior_variance = ESTIMATE_SHARE * estimate, (ESTIMATE_SPREAD * estimate) ** 2
-    variance = 100 * (100 - comparison.agreement) / comparison.examples
-    trust = prior_variance / (prior_variance + variance)
-    return float(prior + trust * (comparison.drop - prior) + np.sqrt(trust * variance))
+
+def _f1(count: ClassCount) -> float:
+    return 200 * count.right / (count.predicted + count.true)

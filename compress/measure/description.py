@@ -31,7 +31,7 @@ def describe(source: Source) -> Description:
 
 
 def describe_checkpoint(checkpoint: "Checkpoint") -> Description:
-    from compress.model.building import block_matrices
+    from compress.model.building import block_matrices, count_parameters
 
     model, interface = checkpoint.model, checkpoint.interface
     matrices = [layer.weight for layer in block_matrices(model).values()]
@@ -41,9 +41,10 @@ def describe_checkpoint(checkpoint: "Checkpoint") -> Description:
         labels=list(interface.labels),
         max_length=interface.max_length,
         precision="fp32",
-        parameters=sum(weight.numel() for weight in model.parameters()),
+        parameters=count_parameters(model),
+        vocabulary=model.architecture.vocabulary,
         hidden=model.architecture.hidden,
-        layers=[dict(layer) for layer in model.architecture.layers],
+        layers=[{"heads": layer.heads, "ffn": layer.ffn} for layer in model.architecture.layers],
         zeros=sum(int((weight == 0).sum()) for weight in matrices) / max(sum(w.numel() for w in matrices), 1),
     )
 
@@ -59,5 +60,6 @@ def describe_exported(exported: "Exported") -> Description:
         parameters=sum(
             value.const_value.size for value in graph.initializers.values() if value.const_value is not None
         ),
+        vocabulary=interface.encoder.tokenizer.get_vocab_size(),
         operators=dict(Counter(node.op_type for node in graph).most_common()),
     )

@@ -1,15 +1,20 @@
-"""Timing several models side by side."""
+"""Timing several models side by side. This file also runs on devices, which have only the runtime."""
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer
 
-from compress.results import Latency
+from compress.measure.machine import cpu_name
+from edge_runtime.graph import Arrays, OnnxGraph
+from edge_runtime.text import Text
 
 TURN = 16
 WARM_UP = 3
+GRAPH_CALLS = 6 * TURN
 
 Contender = tuple[Callable[[Any], object], Sequence[Any]]
 """A function, and the inputs to call it on."""
@@ -34,8 +39,12 @@ def time_calls(contenders: Sequence[Contender], passes: int = 1, warm_up: int = 
     return [np.array(taken) for taken in seconds]
 
 
-def latencies(contenders: Sequence[Contender], passes: int = 1) -> list[Latency]:
-    return [
-        Latency(p50_ms=1000 * np.median(taken), p95_ms=1000 * np.quantile(taken, 0.95), mean_ms=1000 * taken.mean())
-        for taken in time_calls(contenders, passes)
+def time_graphs(graphs: Sequence[tuple[bytes, Arrays]], tokenizer: str, text: Text) -> tuple[str, list[float], float]:
+    """Return the CPU's name, each graph's median milliseconds on one thread, and the tokenizer's."""
+    encode = partial(Tokenizer.from_str(tokenizer).encode, pair=None if isinstance(text, str) else text[1])
+    contenders: list[Contender] = [
+        (OnnxGraph(graph, threads=1).run, [inputs] * GRAPH_CALLS) for graph, inputs in graphs
     ]
+    contenders.append((encode, [text if isinstance(text, str) else text[0]] * GRAPH_CALLS))
+    *blocks, encoding = (1000 * float(np.median(seconds)) for seconds in time_calls(contenders, warm_up=0))
+    return cpu_name(), blocks, encoding

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from compress.model.architecture import Architecture, LayerSize
+from compress.model.architecture import Architecture
 from compress.model.transformer import Transformer
 
 
@@ -30,7 +30,8 @@ def set_weights(linear: nn.Linear, weight: Tensor, bias: Tensor) -> None:
 def rebuild(model: Transformer, **changes: Any) -> Transformer:
     """Return the model with an architecture that describes its layers as they now are."""
     units = [block.units for block in model.blocks]
-    layers = tuple(LayerSize(heads=heads, ffn=ffn) for heads, ffn in zip(units[::2], units[1::2]))
+    sizes = zip(model.architecture.layers, units[::2], units[1::2])
+    layers = tuple(size.model_copy(update={"heads": heads, "ffn": ffn}) for size, heads, ffn in sizes)
     return build(model.architecture.model_copy(update={"layers": layers, **changes}), model.state_dict())
 
 
@@ -47,10 +48,18 @@ def for_inference(model: Transformer) -> Transformer:
         return model
     weights = model.state_dict()
     weights["embeddings.words.weight"] = weights["embeddings.words.weight"] @ weights.pop("embeddings.project.weight").T
-    return build(model.architecture.model_copy(update={"word_size": model.architecture.hidden}), weights)
+    return build(model.architecture.model_copy(update={"word_size": model.embeddings.project.out_features}), weights)
 
 
 def block_matrices(model: Transformer) -> dict[str, nn.Linear]:
     """Return, by name, the layers that hold nearly all of the arithmetic."""
     layers = model.layers.named_modules(prefix="layers")
     return {name: layer for name, layer in layers if isinstance(layer, nn.Linear) and layer.weight.numel()}
+
+
+def count_parameters(model: Transformer) -> int:
+    """Return how many ship, which is after any word projection has been multiplied into the table."""
+    count, project = sum(weight.numel() for weight in model.parameters()), model.embeddings.project
+    if project is None:
+        return count
+    return count - project.weight.numel() - model.architecture.vocabulary * (project.in_features - project.out_features)

@@ -3,9 +3,10 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
+from pydantic import Field
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
@@ -16,12 +17,12 @@ from compress.model.building import build
 from compress.model.recording import as_batch
 from compress.model.transformer import Transformer
 from compress.settings import Strict
-from compress.tasks import Interface
-from edge_runtime import TextClassifier
+from compress.tasks.interface import Interface
+from edge_runtime import TextModel
 from edge_runtime.graph import Arrays
 from edge_runtime.manifest import TOKENIZER_FILE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS_FILE = "model.safetensors"
 
 
@@ -31,25 +32,27 @@ class Description(Strict):
     task: str
     labels: tuple[str, ...]
     max_length: int
+    settings: dict[str, Any] = Field(default_factory=dict)
     architecture: Architecture
 
 
 class TorchGraph:
     """Lets the runtime's pre- and post-processing drive a PyTorch model."""
 
-    def __init__(self, module: torch.nn.Module, threads: int | None = None) -> None:
-        self.module = module
-        self.threads = threads
+    def __init__(self, module: torch.nn.Module, interface: Interface, threads: int | None = None) -> None:
+        self.module, self.interface, self.threads = module, interface, threads
 
     @torch.inference_mode()
     def run(self, inputs: Arrays) -> Arrays:
         callers_threads = torch.get_num_threads()
         torch.set_num_threads(self.threads or callers_threads)
         try:
-            logits = self.module(**as_batch(inputs)).float()
+            raw = self.module(**as_batch(inputs)).float()
         finally:
             torch.set_num_threads(callers_threads)
-        return {"logits": logits.numpy(), "scores": logits.softmax(-1).numpy()}
+        scores = {"Softmax": lambda x: x.softmax(-1), "Sigmoid": torch.sigmoid, "Identity": lambda x: x}
+        operator, outputs = self.interface.scores_operator, {self.interface.raw_output: raw.numpy()}
+        return outputs if operator is None else outputs | {"scores": scores[operator](raw).numpy()}
 
 
 @dataclass(frozen=True)
@@ -60,17 +63,12 @@ class Checkpoint:
     def with_model(self, model: Transformer) -> "Checkpoint":
         return replace(self, model=model)
 
-    def predictor(self) -> TextClassifier:
-        return self.interface.predictor(TorchGraph(self.model))
+    def predictor(self) -> TextModel:
+        return self.interface.predictor(TorchGraph(self.model, self.interface))
 
     def save(self, folder: Path) -> None:
         interface = self.interface
-        description = Description(
-            task=interface.task,
-            labels=interface.labels,
-            max_length=interface.max_length,
-            architecture=self.model.architecture,
-        )
+        description = Description(**interface.stored(), architecture=self.model.architecture)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / WEIGHTS_FILE).write_bytes(save(self.model.state_dict()))
         (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
@@ -83,10 +81,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         check_version(folder, fields["format_version"], FORMAT_VERSION)
         description = Description.model_validate(fields)
         model = build(description.architecture, load((folder / WEIGHTS_FILE).read_bytes()))
-        tokenizer_json = (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
-        return Checkpoint(
-            model, Interface(description.task, description.labels, tokenizer_json, description.max_length)
-        )
+        return Checkpoint(model, Interface.read(folder, description.model_dump()))
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from edge_runtime.graph import Arrays
 
 Batch = dict[str, Tensor]
+INPUTS = ("input_ids", "attention_mask", "token_type_ids", "focus")
 
 
 class Call(NamedTuple):
-    input: Tensor
-    output: Tensor
+    input: Any
+    output: Any
 
 
 @contextmanager
@@ -22,7 +23,7 @@ def recording(modules: Iterable[nn.Module]) -> Iterator[dict[nn.Module, Call]]:
     """Yield a dictionary that holds each module's latest call."""
     calls: dict[nn.Module, Call] = {}
 
-    def record(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    def record(module: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
         calls[module] = Call(inputs[0], output)
 
     with ExitStack() as hooks:
@@ -33,6 +34,10 @@ def recording(modules: Iterable[nn.Module]) -> Iterator[dict[nn.Module, Call]]:
 
 def as_batch(arrays: Arrays) -> Batch:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def inputs_of(batch: Batch) -> Batch:
+    return {name: batch[name] for name in INPUTS if name in batch}
 
 
 def real_tokens(x: Tensor, batch: Batch) -> Tensor:

@@ -10,19 +10,21 @@ class Moments:
     """The running mean and covariance of a stream of vectors."""
 
     def __init__(self, fast: bool = False) -> None:
-        self.count = 0
+        self.count = 0.0
         self._fast = fast
 
-    def add(self, x: Tensor) -> None:
-        """x: (vectors, size)."""
+    def add(self, x: Tensor, weights: Tensor | None = None) -> None:
+        """x: (vectors, size). weights: (vectors,), how many times each counts."""
         x = x.detach().float()
+        weights = torch.ones(len(x), device=x.device) if weights is None else weights
         if self.count == 0:
             # Sums taken around a rough mean stay accurate in low precision.
-            self._origin = x.mean(0)
+            self._origin = weights @ x / weights.sum()
             self._sum, self._products = torch.zeros_like(self._origin), x.new_zeros(x.shape[1], x.shape[1])
-        x = (x - self._origin).to(training_dtype("auto", x.device) if self._fast else torch.float32)
-        self.count += len(x)
-        self._sum += x.sum(0, dtype=torch.float32)
+        x = x - self._origin
+        self.count += weights.sum().item()
+        self._sum += weights @ x
+        x = (x * weights.sqrt()[:, None]).to(training_dtype("auto", x.device) if self._fast else torch.float32)
         products = x.T @ x
         self._products += products
         if x.dtype != torch.float32:

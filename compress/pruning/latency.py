@@ -1,27 +1,27 @@
-"""What each block costs on this machine's INT8 kernels."""
+"""What each block costs on a machine's INT8 kernels."""
 
-import time
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
+import onnx_ir as ir
 import torch
 from torch import Tensor, nn
 
-from compress.exporting.graphs import start
 from compress.exporting.tracing import trace
-from compress.measure.machine import cpu_name
+from compress.measure.timing import time_graphs
 from compress.model import kernels
 from compress.model.checkpoint import Checkpoint
-from compress.model.transformer import Attention, Block, FeedForward
+from compress.model.transformer import Attention, Block, FeedForward, State
 from compress.pruning.latency_table import Corners, LatencyTable
 from compress.quantization.rewriting import rewrite
-from compress.quantization.schemes import PerToken, Scheme
+from compress.quantization.schemes import FusedRange, PerToken, Scheme
 from compress.quantization.sites import find_sites
-from edge_runtime.text import Text, pad
+from compress.settings import Quantize
+from edge_runtime.graph import Arrays
+from edge_runtime.text import Text
 
-ROUNDS = 12
-CALLS_PER_ROUND = 8
+Timer = Callable[..., tuple[str, list[float], float]]
+"""`time_graphs`, here or on a device."""
 
 
 class _Alone(nn.Module):
@@ -30,54 +30,47 @@ class _Alone(nn.Module):
         self.block = block
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        return self.block(x, kernels.padding_bias(mask, x.dtype))
+        return self.block(State(x, x), kernels.padding_bias(mask, x.dtype)).normed
 
 
-def time_blocks(checkpoint: Checkpoint, texts: list[Text]) -> LatencyTable:
+def time_blocks(
+    checkpoint: Checkpoint, texts: list[Text], settings: Quantize, timer: Timer = time_graphs
+) -> LatencyTable:
     """Time the smallest and largest of each kind of block, at the texts' typical length."""
     sizes, encoder = checkpoint.model.architecture, checkpoint.interface.encoder
-    lengths = np.array([len(row.ids) for row in encoder.encode(texts)])
+    lengths = np.array([len(encoder.encode([text])[0].ids) for text in texts])
     tokens = round(lengths.mean())
     typical = texts[np.abs(lengths - tokens).argmin()]
     widths = (max(sizes.hidden // 4, 1), sizes.hidden)
     most_heads, most_neurons = (max(max(getattr(layer, n) for layer in sizes.layers), 2) for n in ("heads", "ffn"))
     heads, neurons = (1, most_heads), (max(most_neurons // 32, 1), most_neurons)
-    kinds = {
-        "attention": (Attention, heads, tokens, False),
-        "feed_forward": (FeedForward, neurons, tokens, False),
-        "last_attention": (Attention, heads, tokens, True),
-        "last_feed_forward": (FeedForward, neurons, 1, False),
-    }
-    calls = [
-        _block_call(kind(sizes.model_copy(update={"hidden": width}), count), length, first_token_only)
+    kinds = {"attention": (Attention, heads, tokens, False), "feed_forward": (FeedForward, neurons, tokens, False)}
+    if sizes.pooling == "first":
+        kinds["last_attention"] = (Attention, heads, tokens, True)
+        kinds["last_feed_forward"] = (FeedForward, neurons, 1, False)
+    activation = PerToken() if settings.method == "dynamic" else FusedRange.spanning(-4, 4)
+    graphs = [
+        _block_graph(
+            kind(sizes.model_copy(update={"hidden": width}), size), length, first_token_only, Scheme(activation)
+        )
         for kind, counts, length, first_token_only in kinds.values()
         for width in widths
-        for count in counts
+        for size in (sizes.layers[-1].model_copy(update={"heads": count, "ffn": count}) for count in counts)
     ]
-    *block_times, encoding = _median_ms([*calls, lambda: pad(encoder.encode([typical]))])
+    cpu, block_times, encoding = timer(graphs, encoder.tokenizer.to_str(), typical)
     corners = {
         name: Corners(widths=widths, units=counts, ms=times.tolist())
         for (name, (_, counts, _, _)), times in zip(kinds.items(), np.reshape(block_times, (-1, 2, 2)).round(5))
     }
     # The embeddings and the head together take about as long as the smallest block.
     fixed = round(encoding + corners["feed_forward"].ms[0][0], 5)
-    return LatencyTable(cpu=cpu_name(), tokens=tokens, fixed_ms=fixed, **corners)
+    corners = {f"last_{name}": corners[name] for name in ("attention", "feed_forward")} | corners
+    return LatencyTable(cpu=cpu, tokens=tokens, fixed_ms=fixed, **corners)
 
 
-def _block_call(block: Block, tokens: int, first_token_only: bool) -> Callable[[], object]:
+def _block_graph(block: Block, tokens: int, first_token_only: bool, scheme: Scheme) -> tuple[bytes, Arrays]:
     block.first_token_only = first_token_only
     inputs = {"x": torch.randn(1, tokens, block.output.out_features), "mask": torch.ones(1, tokens, dtype=torch.long)}
     graph = trace(_Alone(block), inputs, "y", fused=True)
-    schemes = {site.name: Scheme(PerToken()) for site in find_sites(graph)}
-    session = start(rewrite(graph, schemes), threads=1)
-    return partial(session.run, {name: tensor.numpy() for name, tensor in inputs.items()})
-
-
-def _median_ms(calls: list[Callable[[], object]]) -> list[float]:
-    """Take turns, so that a busy moment slows all of the calls alike."""
-    seconds = np.empty((ROUNDS, len(calls), CALLS_PER_ROUND))
-    for turn, which, repeat in np.ndindex(seconds.shape):
-        began = time.perf_counter()
-        calls[which]()
-        seconds[turn, which, repeat] = time.perf_counter() - began
-    return (1000 * np.median(seconds, axis=(0, 2))).tolist()
+    quantized = rewrite(graph, dict.fromkeys((site.name for site in find_sites(graph)), scheme))
+    return ir.to_proto(quantized).SerializeToString(), {name: tensor.numpy() for name, tensor in inputs.items()}

@@ -1,8 +1,12 @@
 """The cost model for pruning: measured milliseconds, by kind of block, width and size."""
 
+from pathlib import Path
+from typing import Literal
+
 import numpy as np
 from pydantic import PositiveInt
 
+from compress.files import read_stored
 from compress.model.architecture import Architecture
 from compress.settings import Strict
 
@@ -41,3 +45,13 @@ class LatencyTable(Strict):
         units = [count for layer in architecture.layers for count in (layer.heads, layer.ffn)]
         blocks = zip(self.blocks(len(architecture.layers)), units)
         return self.fixed_ms + float(sum(c.at(width or architecture.hidden, np.array(n)) for c, n in blocks))
+
+
+class StoredTable(Strict):
+    format: Literal["compress-latency-table"] = "compress-latency-table"
+    format_version: int = 1
+    table: LatencyTable
+
+
+def read_latency_table(path: str | Path | None) -> LatencyTable | None:
+    return None if path is None else read_stored(Path(path), "latency table", StoredTable).table

@@ -26,15 +26,15 @@ def sparsify(dense: Transformer, batches: Sequence[Batch], sparsity: Sparsity) -
     for block in model.blocks:
         inputs = {layer: Moments(fast=True) for layer in (*block.readers, block.output) if block.units}
         for x, padding, batch in zip(states, paddings, batches):
-            with recording(inputs) as calls, autocast("auto", x.device):
+            with recording(inputs) as calls, autocast("auto", padding.device):
                 block(x, padding)
             for layer, moments in inputs.items():
                 moments.add(real_tokens(calls[layer].input, batch))
         for layer, moments in inputs.items():
             weight = sparse_weight(layer.weight, moments.covariance, sparsity)
             set_weights(layer, weight, layer.bias + (layer.weight - weight) @ moments.mean)
-        with autocast("auto", states[0].device):
-            states = [block(x, padding).float() for x, padding in zip(states, paddings)]
+        with autocast("auto", paddings[0].device):
+            states = [block(x, padding) for x, padding in zip(states, paddings)]
     return rebuild(model, sparsity=sparsity)
 
 

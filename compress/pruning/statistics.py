@@ -4,13 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
+from compress.choices import OutputKind
 from compress.hardware import autocast
+from compress.model.outputs import MEASUREMENTS, as_choices
 from compress.model.recording import Batch, real_tokens, recording
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import Moments
+
+PROBE_TEMPERATURE = 2
+# Each token counts by how much the outputs depend on it, plus this share of the mean.
+LEAST_WEIGHT = 0.1
 
 
 class Sensitivity:
@@ -44,30 +50,41 @@ class Statistics:
     after_norm: Sensitivity = field(default_factory=Sensitivity)
 
 
-def norms(model: Transformer) -> list[nn.LayerNorm]:
-    return [model.embeddings.norm, *(block.norm for block in model.blocks)]
-
-
 def measure(model: Transformer, batches: Sequence[Batch], inner: bool = True) -> list[Statistics]:
     """Return the statistics of the embeddings, and then of each block."""
-    every_norm = norms(model)
-    statistics = [Statistics() for _ in every_norm]
+    steps, norms = [model.embeddings, *model.blocks], [block.norm for block in model.blocks]
+    statistics = [Statistics() for _ in steps]
     outputs = {block.output: entry for block, entry in zip(model.blocks, statistics[1:]) if inner and block.units}
     generator = torch.Generator().manual_seed(0)
-    start = model.embeddings.positions.weight.requires_grad_()
+    start = model.embeddings.norm.bias.requires_grad_()
     try:
         for batch in batches:
-            with recording([*every_norm, *outputs]) as calls, autocast("auto", start.device), torch.enable_grad():
-                logits = model(**batch).float()
-                direction = torch.randn(logits.shape, generator=generator)
-                direction = functional.normalize(direction - direction.mean(-1, keepdim=True), dim=-1)
-                gradients = torch.autograd.grad(logits, [x for norm in every_norm for x in calls[norm]], direction)
-            for norm, entry, before, after in zip(every_norm, statistics, gradients[::2], gradients[1::2]):
-                entry.before_norm.add(real_tokens(before, batch))
-                entry.after_norm.add(real_tokens(after, batch))
-                entry.state.add(real_tokens(calls[norm].output, batch))
-            for output, entry in outputs.items():
-                entry.inner.add(real_tokens(calls[output].input, batch))
+            with recording([*steps, *norms, *outputs]) as calls, autocast("auto", start.device), torch.enable_grad():
+                probed = _probe(model.architecture.kind, model(**batch).float(), batch["attention_mask"], generator)
+                states, sums = [calls[step].output.normed for step in steps], [calls[norm].input for norm in norms]
+                gradients = torch.autograd.grad(probed, [*states, *sums], materialize_grads=True)
+            for entry, state, gradient in zip(statistics, states, gradients):
+                entry.after_norm.add(real_tokens(gradient, batch))
+                entry.state.add(real_tokens(state, batch))
+            for block, entry, gradient in zip(model.blocks, statistics[1:], gradients[len(states) :]):
+                entry.before_norm.add(gradient := real_tokens(gradient, batch))
+                if block.output in outputs:
+                    lengths = gradient.float().norm(dim=-1) + 1e-20
+                    entry.inner.add(
+                        real_tokens(calls[block.output].input, batch), lengths + LEAST_WEIGHT * lengths.mean()
+                    )
     finally:
         start.requires_grad_(False)
     return statistics
+
+
+def _probe(kind: OutputKind, outputs: Tensor, mask: Tensor, generator: torch.Generator) -> Tensor:
+    """Return the sum of each row's outputs along a random direction. Among choices, it favours the likely options."""
+    if kind in MEASUREMENTS:
+        direction = torch.randn(outputs.shape, generator=generator)
+    else:
+        outputs, weights = as_choices(kind, outputs, mask)
+        chances = (outputs.detach() / PROBE_TEMPERATURE).softmax(-1)
+        noise = chances.sqrt() * torch.randn(outputs.shape, generator=generator)
+        direction = (noise - chances * noise.sum(-1, keepdim=True)) * weights[:, :, None]
+    return (outputs.flatten(1) * functional.normalize(direction.flatten(1), dim=-1, eps=1e-30)).sum()

@@ -68,6 +68,8 @@ def keep_units(block: Block, units: Tensor, statistics: Statistics) -> None:
     set_weights(block.output, refitted, block.output.bias + weight @ mean - refitted @ mean[columns])
     for reader in block.readers:
         set_weights(reader, reader.weight[columns], reader.bias[columns])
+    if isinstance(block, Attention):
+        block.positions.keep_heads(units, columns)
 
 
 def _columns(units: Tensor, size: int) -> Tensor:

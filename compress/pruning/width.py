@@ -4,7 +4,7 @@ The stream is rotated onto the directions that both vary and matter to the logit
 refitted in turn to what the wide model computed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -14,9 +14,9 @@ from compress.hardware import autocast
 from compress.model import kernels
 from compress.model.building import build, set_weights
 from compress.model.recording import Batch, real_tokens, recording
-from compress.model.transformer import Transformer
+from compress.model.transformer import State, Transformer
 from compress.pruning.algebra import damped, leading_directions, regress, square_root
-from compress.pruning.statistics import Statistics, norms
+from compress.pruning.statistics import Statistics
 
 # One channel in this many is an outlier that keeps its own axis.
 OUTLIER_SHARE = 24
@@ -31,7 +31,8 @@ def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: in
     So the channels whose gains are most unusual are left unrotated.
     """
     unusual = torch.zeros(model.architecture.hidden)
-    for norm, entry in zip(norms(model), statistics):
+    norms = [model.embeddings.norm, *(block.norm for block in model.blocks)]
+    for norm, entry in list(zip(norms, statistics))[model.embeddings.widen is not None :]:
         power = entry.state.covariance.diagonal() + entry.state.mean.square()
         unusual += (norm.weight / norm.weight.median() - 1).square() * (power / power.median()).clamp_min(1)
     outliers, rest = unusual.argsort(descending=True).tensor_split([width // OUTLIER_SHARE])
@@ -51,50 +52,78 @@ def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: in
 
 @torch.no_grad()
 def narrow(wide: Transformer, basis: Tensor, batches: Sequence[Batch]) -> Transformer:
+    wide = _with_a_reader(wide)
     model = _rotated(wide, basis)
     paddings = [kernels.padding_bias(batch["attention_mask"], torch.float32) for batch in batches]
     inputs = [(batch["input_ids"], batch.get("token_type_ids")) for batch in batches]
 
-    def tokens(states: Sequence[Tensor]) -> Tensor:
-        return torch.cat([real_tokens(x, batch) for x, batch in zip(states, batches)]).float()
+    def tokens(tensors: Iterable[Tensor]) -> Tensor:
+        return torch.cat([real_tokens(x, batch) for x, batch in zip(tensors, batches)]).float()
+
+    def normed(states: Sequence[State]) -> Tensor:
+        return tokens(state.normed for state in states)
 
     # Both models advance one block at a time, so memory holds one block's states.
     wide_x = [wide.embeddings(*ids) for ids in inputs]
-    x = _refit_norm(model.embeddings.norm, [model.embeddings.summed(*ids) for ids in inputs], wide_x, basis, batches)
+    if model.embeddings.widen is None:
+        _refit_norm(
+            model.embeddings.norm, tokens(model.embeddings.summed(*ids) for ids in inputs), normed(wide_x) @ basis
+        )
+    x = [model.embeddings(*ids) for ids in inputs]
     for block, wide_block in zip(model.blocks, wide.blocks):
-        _refit_readers(block.readers, wide_block.readers, tokens(x), tokens(wide_x), basis)
+        _refit_readers(block.readers, wide_block.readers, normed(x), normed(wide_x), basis)
         wide_sums = []
         for index, padding in enumerate(paddings):
             with recording([wide_block.norm]) as calls, autocast("auto", basis.device):
-                wide_x[index] = wide_block(wide_x[index], padding).float()
+                wide_x[index] = wide_block(wide_x[index], padding)
             wide_sums.append(calls[wide_block.norm].input)
-        residuals = [block.residual(state) for state in x]
+        residuals = [block.needed(state.residual) for state in x]
         wanted = tokens(wide_sums) @ basis - tokens(residuals)
         if block.units:
             with autocast("auto", basis.device):
-                inner = [block.inner(state, padding) for state, padding in zip(x, paddings)]
+                inner = [block.inner(state.normed, padding) for state, padding in zip(x, paddings)]
             set_weights(block.output, *regress(tokens(inner), wanted, block.output.weight, WRITER_DAMPING))
             with autocast("auto", basis.device):
                 sums = [residual + block.output(state) for residual, state in zip(residuals, inner)]
         else:
             block.output.bias.copy_(wanted.mean(0))
             sums = [residual + block.output.bias for residual in residuals]
-        x = _refit_norm(block.norm, sums, wide_x, basis, batches)
-    _refit_readers([model.head.pooler], [wide.head.pooler], tokens(x), tokens(wide_x), basis)
+        _refit_norm(block.norm, tokens(sums), normed(wide_x) @ basis)
+        x = [block.close(summed) for summed in sums]
+    assert model.head.reader is not None and wide.head.reader is not None
+    _refit_readers([model.head.reader], [wide.head.reader], normed(x), normed(wide_x), basis)
     return model
+
+
+def _with_a_reader(model: Transformer) -> Transformer:
+    """A head that only pools gets a layer, which will lead from the narrow state back into the original's space."""
+    if model.head.reader is not None:
+        return model
+    hidden = model.architecture.hidden
+    weights = model.state_dict() | {"head.output.weight": torch.eye(hidden), "head.output.bias": torch.zeros(hidden)}
+    return build(model.architecture.model_copy(update={"outputs": hidden}), weights)
 
 
 def _rotated(wide: Transformer, basis: Tensor) -> Transformer:
     """Return a narrow model of the right shapes. Its norms and readers are only a start, for refitting."""
-    weights = wide.state_dict()
-    weights.setdefault("embeddings.project.weight", torch.eye(len(basis)))
+    weights, names = wide.state_dict(), {module: name for name, module in wide.named_modules()}
+    embeddings, blocks = wide.embeddings, wide.blocks
+    norms = [names[block.norm] for block in blocks]
+    writers = [names[block.output] for block in blocks]
+    readers = [names[reader] for reader in (wide.head.reader, *(r for block in blocks for r in block.readers))]
+    if embeddings.widen is None:
+        weights.setdefault("embeddings.project.weight", torch.eye(len(basis)))
+        norms, writers = [*norms, "embeddings.norm"], [*writers, "embeddings.project"]
+        readers += ["embeddings.positions", "embeddings.segments"]
+    else:
+        writers.append("embeddings.widen")
     for name, weight in weights.items():
         owner = name.rpartition(".")[0]
-        if owner.endswith("norm"):
+        if owner in norms:
             weights[name] = weight[: basis.shape[1]].clone()
-        elif owner == "embeddings.project" or (owner.startswith("layers") and owner.endswith("output")):
+        elif owner in writers:
             weights[name] = basis.T @ weight
-        elif weight.ndim == 2 and owner not in ("embeddings.words", "head.output"):
+        elif owner in readers and weight.ndim == 2:
             weights[name] = weight @ basis
     return build(wide.architecture.model_copy(update={"hidden": basis.shape[1]}), weights)
 
@@ -107,13 +136,9 @@ def _refit_readers(
         set_weights(reader, wide_reader.weight @ widen, wide_reader.bias + wide_reader.weight @ offset)
 
 
-def _refit_norm(
-    norm: nn.LayerNorm, sums: Sequence[Tensor], wide_x: Sequence[Tensor], basis: Tensor, batches: Sequence[Batch]
-) -> list[Tensor]:
-    """Fit each channel's gain and bias, and return the norm's outputs."""
-    x = functional.layer_norm(torch.cat([*map(real_tokens, sums, batches)]), norm.normalized_shape, eps=norm.eps)
-    y = torch.cat([*map(real_tokens, wide_x, batches)]) @ basis
+def _refit_norm(norm: nn.LayerNorm, sums: Tensor, wanted: Tensor) -> None:
+    """Fit each channel's gain and bias."""
+    x = functional.layer_norm(sums, norm.normalized_shape, eps=norm.eps)
     centred = x - x.mean(0)
-    norm.weight.copy_((centred * y).sum(0) / centred.square().sum(0).clamp_min(1e-12))
-    norm.bias.copy_(y.mean(0) - norm.weight * x.mean(0))
-    return [norm(summed) for summed in sums]
+    norm.weight.copy_((centred * wanted).sum(0) / centred.square().sum(0).clamp_min(1e-12))
+    norm.bias.copy_(wanted.mean(0) - norm.weight * x.mean(0))

@@ -1,14 +1,15 @@
 """Watching activations stream past, and choosing each site's scheme from what was seen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import rel_entr
 
 from compress.choices import Calibration
 from compress.quantization.rounding import relative_error, smoothing_factors
-from compress.quantization.schemes import FixedRange, PerToken, Scheme
+from compress.quantization.schemes import FixedRange, FusedRange, PerToken, Scheme
 from compress.quantization.sites import Probe, Site
 from compress.settings import Quantize
 
@@ -18,6 +19,8 @@ BINS = 2048
 PERCENTILE = 99.999
 # Smoothing costs a node, so it has to cut the site's error by this factor.
 SMOOTHING_GAIN = 1.3
+# Room in a fixed range for activations larger than the sample's.
+HEADROOM = 1.1
 
 
 @dataclass
@@ -45,34 +48,45 @@ class Choice:
     scheme: Scheme
     error: float
     """The relative error of the site's products."""
+    finer: "Choice | None" = None
+    """A slower scheme of less error, to try before float."""
 
 
-def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize) -> tuple[list[Choice], np.ndarray]:
-    """Return each site's scheme, and the float graph's logits on the sample."""
-    seen: dict[str, Observed] = {}
-    logits = []
+def observe(probe: Probe, sites: Sequence[Site]) -> dict[str, Observed]:
+    """Sites with the same weights are observed as one, so that they get one scheme and are still stored once."""
+    twins = {site.name: tuple(zlib.crc32(w.tobytes()) for w in site.weights.values()) for site in sites}
+    shared: dict[object, Observed] = {}
     for values in probe:
-        logits.append(values["logits"].copy())
         for site in sites:
             x = values[site.name]
-            seen.setdefault(site.name, Observed(x[0].copy(), x[0].copy(), x[:0].copy())).add(x)
+            shared.setdefault(twins[site.name], Observed(x[0].copy(), x[0].copy(), x[:0].copy())).add(x)
+    return {name: shared[twin] for name, twin in twins.items()}
+
+
+def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize) -> list[Choice]:
+    """Return each site's scheme."""
+    seen = observe(probe, sites)
     choices = [_choose(site, seen[site.name], settings) for site in sites]
-    if settings.method != "dynamic" and settings.calibration != "minmax":
+    if not settings.is_fused and settings.calibration != "minmax":
         choices = _clip(probe, choices, seen, settings.calibration)
-    return choices, np.concatenate(logits)
+    return choices
 
 
 def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
-    def with_factors(factors: np.ndarray | None) -> Choice:
-        activation = PerToken() if settings.method == "dynamic" else FixedRange.spanning(*seen.span(factors))
-        return _measure(site, Scheme(activation, factors), seen)
+    def best(activation: Callable[[float, float], PerToken | FixedRange]) -> Choice:
+        plain = _measure(site, Scheme(activation(*seen.span(None))), seen)
+        if settings.smoothing == 0 or site.is_tied:
+            return plain
+        factors = smoothing_factors(np.maximum(-seen.low, seen.high), np.abs(site.joined()).max(1), settings.smoothing)
+        smoothed = _measure(site, Scheme(activation(*seen.span(factors)), factors), seen)
+        return smoothed if smoothed.error * SMOOTHING_GAIN < plain.error else plain
 
-    plain = with_factors(None)
-    if settings.smoothing == 0:
-        return plain
-    peaks = np.maximum(-seen.low, seen.high)
-    smoothed = with_factors(smoothing_factors(peaks, np.abs(site.joined()).max(1), settings.smoothing))
-    return smoothed if smoothed.error * SMOOTHING_GAIN < plain.error else plain
+    if not settings.is_fused:
+        return best(FixedRange.spanning)
+    per_token = best(lambda low, high: PerToken())
+    if settings.method == "dynamic":
+        return per_token
+    return replace(best(lambda low, high: FusedRange.spanning(HEADROOM * low, HEADROOM * high)), finer=per_token)
 
 
 def _measure(site: Site, scheme: Scheme, seen: Observed) -> Choice:

@@ -1,23 +1,26 @@
 """Quantizing a graph, and raising precision where its outputs would otherwise stray."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
 
+from compress.choices import OutputKind
 from compress.exporting.graphs import start
 from compress.quantization.calibration import Choice, calibrate
 from compress.quantization.rewriting import rewrite
 from compress.quantization.rounding import relative_error
-from compress.quantization.schemes import Scheme
-from compress.quantization.sites import Probe, find_sites
+from compress.quantization.schemes import PerToken, Scheme
+from compress.quantization.sites import CHECKED_ROWS, Probe, find_sites
 from compress.settings import Quantize
 from edge_runtime.graph import Arrays
 
 # The relative error of the logits. Sound INT8 gives about half of this.
 TOLERANCE = 0.04
-CHECKED_ROWS = 128
+# A vector has hundreds of outputs, whose errors cancel in any similarity. This is a cosine of 0.995.
+VECTOR_TOLERANCE = 0.1
+PER_TOKEN_SHARES = (0, 0.1, 0.25, 0.5)
 
 
 @dataclass(frozen=True)
@@ -41,31 +44,48 @@ class Plan:
                 "weights": list(choice.site.weights),
                 "error": round(choice.error, 5),
                 "precision": "fp32" if rank < self.in_float else "int8",
+                "per_token": rank >= self.in_float and isinstance(choice.scheme.activation, PerToken),
                 "smoothed": rank >= self.in_float and choice.scheme.factors is not None,
             }
             for rank, choice in enumerate(self.choices)
         ]
 
 
-def plan_quantization(graph: ir.Model, samples: Sequence[Arrays], settings: Quantize) -> Plan:
-    """Return the lowest precision whose logits stay close to the float graph's on the samples."""
+def plan_quantization(graph: ir.Model, samples: Sequence[Arrays], settings: Quantize, kind: OutputKind) -> Plan:
+    """Return the lowest precision whose outputs stay close to the float graph's on the samples."""
     sites = find_sites(graph)
-    choices, expected = calibrate(Probe(graph, sites, samples), sites, settings)
-    choices.sort(key=lambda choice: -choice.error)
+    probe = Probe(graph, sites, samples)
+    choices = sorted(calibrate(probe, sites, settings), key=lambda choice: -choice.error)
+    expected, tolerance = (
+        _informative(probe.outputs.values(), kind),
+        VECTOR_TOLERANCE if kind == "vector" else TOLERANCE,
+    )
+    del probe
 
     def error(plan: Plan) -> float:
         candidate = start(plan.apply(graph))
-        logits = np.concatenate([candidate.run(sample)["logits"] for sample in samples[:CHECKED_ROWS]])
-        return logit_error(logits, expected[:CHECKED_ROWS])
+        outputs = (candidate.run(sample)[candidate.outputs[0]] for sample in samples[:CHECKED_ROWS])
+        return relative_error(_informative(outputs, kind), expected)
 
+    return next((plan for plan in _ever_finer(choices) if error(plan) <= tolerance), Plan(choices, len(choices), False))
+
+
+def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
+    """The worst sites give up their fixed ranges first, and then INT8."""
+    if any(choice.finer for choice in choices):
+        for share in PER_TOKEN_SHARES:
+            count = round(share * len(choices))
+            yield Plan([choice.finer or choice for choice in choices[:count]] + choices[count:], 0)
+        choices = sorted((choice.finer or choice for choice in choices), key=lambda choice: -choice.error)
     in_float = 0
-    while not error(plan := Plan(choices, in_float)) <= TOLERANCE:
-        if in_float >= len(choices):
-            return Plan(choices, in_float, tables=False)
-        in_float = min(max(in_float + 1, in_float * 3 // 2), len(choices))
-    return plan
+    while in_float < len(choices):
+        yield Plan(choices, in_float)
+        in_float = max(in_float + 1, in_float * 3 // 2)
+    yield Plan(choices, len(choices))
 
 
-def logit_error(logits: np.ndarray, expected: np.ndarray) -> float:
-    """Softmax ignores a shift of all of a row's logits, and so does this."""
-    return relative_error(logits - logits.mean(-1, keepdims=True), expected - expected.mean(-1, keepdims=True))
+def _informative(outputs: Iterable[np.ndarray], kind: OutputKind) -> np.ndarray:
+    """Return the outputs without the shifts that a softmax ignores, or that all rows' values share."""
+    axis = {"class": -1, "tags": -1, "span": 1}.get(kind)
+    joined = np.concatenate([(x if axis is None else x - x.mean(axis, keepdims=True)).ravel() for x in outputs])
+    return joined - joined.mean() if kind == "value" and len(joined) > 1 else joined

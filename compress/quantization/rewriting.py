@@ -6,7 +6,7 @@ import onnx_ir as ir
 
 from compress.exporting.graphs import Editor, tidy
 from compress.quantization.rounding import round_to_integers
-from compress.quantization.schemes import Scheme
+from compress.quantization.schemes import PerToken, Scheme
 from compress.quantization.sites import matrix_of, products
 
 # Position and segment tables are no larger than this, and are too small to be worth rounding.
@@ -38,14 +38,13 @@ def rewrite(original: ir.Model, schemes: Mapping[str, Scheme], tables: bool = Tr
 
 
 def _rewrite_tables(graph: ir.Model) -> None:
-    for node in list(graph.graph):
-        if node.op_type != "Gather" or node.attributes.get_int("axis", 0) != 0:
-            continue
-        weight, ids = node.inputs
+    for node in [node for node in graph.graph if node.op_type == "Gather"]:
+        (weight, ids), axis = node.inputs, node.attributes.get_int("axis", 0)
         table = matrix_of(weight)
-        if weight is not None and table is not None and len(table) >= SMALLEST_TABLE_ROWS:
+        if weight is not None and table is not None and table.shape[axis] >= SMALLEST_TABLE_ROWS:
+            # A table whose words are columns is tied to a product, and shares its integers.
+            integers, scale = Scheme(PerToken()).integer_weights(table) if axis else round_to_integers(table, axis=1)
             edit = Editor(graph, node)
-            integers, scale = round_to_integers(table, axis=1)
-            rows = edit.node("Gather", edit.constant(f"{weight.name}.int8", integers), ids)
+            rows = edit.node("Gather", edit.constant(f"{weight.name}.int8", integers), ids, axis=axis)
             steps = edit.node("Gather", edit.constant(f"{weight.name}.scale", scale), ids)
             edit.replace_with(edit.node("Mul", edit.node("Cast", rows, to=ir.DataType.FLOAT), steps))

@@ -1,6 +1,7 @@
-"""The two ways to quantize an activation. Each is written twice over: as arithmetic, and as graph nodes."""
+"""The ways to quantize an activation. Each is written twice over: as arithmetic, and as graph nodes."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import onnx_ir as ir
@@ -37,7 +38,7 @@ class FixedRange:
     zero: int
 
     @classmethod
-    def spanning(cls, low: float, high: float) -> "FixedRange":
+    def spanning(cls, low: float, high: float) -> Self:
         low, high = min(low, 0.0), max(high, 0.0)
         step = float(np.float32(max(high - low, 1e-6) / 255))
         return cls(step, round(-low / step))
@@ -55,6 +56,15 @@ class FixedRange:
         zeros = edit.constant(f"{weight.name}.zero", np.zeros(scale.const_value.size, np.int8))
         matrix = edit.node("DequantizeLinear", weight, scale, zeros, axis=1)
         return edit.node("MatMul", edit.node("DequantizeLinear", *quantized), matrix)
+
+
+class FusedRange(FixedRange):
+    """The same arithmetic in one of ONNX Runtime's own operators. It takes two nodes where `PerToken` takes seven."""
+
+    def multiply(self, edit: Editor, quantized: tuple[ir.Value, ...], weight: ir.Value, scale: ir.Value) -> ir.Value:
+        integers, step, zero = quantized
+        inputs = (integers, weight, step, scale, zero, None, edit.take_bias())
+        return edit.node("MatMulIntegerToFloat", *inputs, domain=RUNTIME_DOMAIN)
 
 
 @dataclass(frozen=True)

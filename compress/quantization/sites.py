@@ -12,6 +12,7 @@ from edge_runtime.graph import Arrays
 
 # Below this many weights, the extra nodes cost more than the integers save.
 SMALLEST_MATRIX = 1024
+CHECKED_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Site:
     name: str
     weights: dict[str, np.ndarray]
     """Each is (inputs, outputs)."""
+    is_tied: bool
+    """Whether words are looked up in one of the matrices too."""
 
     def joined(self) -> np.ndarray:
         return np.concatenate(list(self.weights.values()), axis=1)
@@ -47,7 +50,8 @@ def find_sites(graph: ir.Model) -> list[Site]:
     weights: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for _, activation, name, matrix in products(graph):
         weights[str(activation.name)][name] = matrix
-    return [Site(name, matrices) for name, matrices in weights.items()]
+    tables = {node.inputs[0].name for node in graph.graph if node.op_type == "Gather" and node.inputs[0] is not None}
+    return [Site(name, matrices, not tables.isdisjoint(matrices)) for name, matrices in weights.items()]
 
 
 class Probe:
@@ -55,9 +59,14 @@ class Probe:
 
     def __init__(self, graph: ir.Model, sites: Sequence[Site], samples: Sequence[Arrays]) -> None:
         self._graph = start(graph, expose=[site.name for site in sites])
-        self._samples = samples
+        self._samples, self._output = samples, str(graph.graph.outputs[0].name)
+        self.outputs: dict[int, np.ndarray] = {}
+        """The graph's first output for each sample, once they have been run."""
 
     def __iter__(self) -> Iterator[Arrays]:
-        """Yield the logits and each site's activation, as (tokens, channels)."""
-        for sample in self._samples:
-            yield {name: value.reshape(-1, value.shape[-1]) for name, value in self._graph.run(sample).items()}
+        """Yield each site's activation, as (tokens, channels)."""
+        for index, sample in enumerate(self._samples):
+            values = self._graph.run(sample)
+            if index < CHECKED_ROWS:
+                self.outputs[index] = values[self._output].copy()
+            yield {name: value.reshape(-1, value.shape[-1]) for name, value in values.items()}

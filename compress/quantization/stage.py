@@ -10,20 +10,18 @@ from compress.exporting.bundles import Exported
 from compress.exporting.graphs import tidy
 from compress.quantization.guarded import Plan, plan_quantization
 from compress.settings import Quantize
+from compress.tasks import task_of
 from edge_runtime.text import pad
 
 Quantized = tuple[Exported, list[dict[str, object]]]
 """The model, and what became of each of its layers."""
 
 
-def is_fused(settings: Quantize) -> bool:
-    """Static INT8 is for any engine that reads QDQ, so its graph has standard operators only."""
-    return settings.method == "dynamic"
-
-
 def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
-    rows = exported.interface.encoder.encode(examples.sample(settings.rows).texts)
-    return plan_quantization(exported.graph, [pad([row]) for row in rows], settings)
+    task = task_of(exported.interface)
+    inputs = Examples(task.inputs(examples.sample(settings.rows))).sample(settings.rows).texts
+    rows = [pad(exported.interface.encoder.encode([text])[:1]) for text in inputs]
+    return plan_quantization(exported.graph, rows, settings, task.kind)
 
 
 def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quantized:
@@ -34,7 +32,9 @@ def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quan
 
 def follow(chosen: Plan, exported: Exported, settings: Quantize) -> Quantized:
     precision = f"int8-{settings.method}" if chosen.schemes else "fp32"
-    return replace(exported, graph=chosen.apply(exported.graph), precision=precision), chosen.describe()
+    return replace(
+        exported, graph=chosen.apply(exported.graph), precision=precision, target=settings.target
+    ), chosen.describe()
 
 
 def _to_half(graph: ir.Model) -> ir.Model:

@@ -53,6 +53,7 @@ def show_description(model: Description) -> None:
         "labels": ", ".join(model.labels[:20]) + ", ..." * (len(model.labels) > 20),
         "max length": f"{model.max_length} tokens",
         "parameters": model.parameters and f"{model.parameters:,}",
+        "vocabulary": model.vocabulary and f"{model.vocabulary:,} tokens",
         "hidden": model.hidden,
         "heads": " ".join(str(layer["heads"]) for layer in layers),
         "ffn": " ".join(str(layer["ffn"]) for layer in layers),
@@ -64,7 +65,8 @@ def show_description(model: Description) -> None:
 
 
 def show_evaluation(result: Evaluation) -> None:
-    print(f"{result.metric} {result.score:.2f} on {result.examples:,} rows (macro-F1 {result.macro_f1:.2f})")
+    others = ", ".join(f"{name} {score:.2f}" for name, score in result.other_scores.items())
+    print(f"{result.metric} {result.score:.2f} on {result.examples:,} rows" + (f" ({others})" if others else ""))
     if result.truncated:
         print(f"{result.truncated:,} rows were longer than the model's limit, and were cut.")
 
@@ -82,10 +84,11 @@ def show_benchmark(result: Benchmark) -> None:
 
 
 def _drop(comparison: Comparison) -> str:
+    closeness = "".join(f" The {name} is {value:.3f}." for name, value in comparison.closeness.items())
     if comparison.drop is None:
-        return f"The estimated drop is {comparison.estimated_drop:.2f} points."
-    before, after = comparison.original_score, comparison.score
-    return f"The {comparison.metric} went from {before:.2f} to {after:.2f}, a drop of {comparison.drop:.2f} points."
+        return f"The estimated drop is {comparison.estimated_drop:.2f} points.{closeness}"
+    change = f"from {comparison.original_score:.2f} to {comparison.score:.2f}, a drop of {comparison.drop:.2f} points"
+    return f"The {comparison.metric} went {change}.{closeness}"
 
 
 def _cell(value: object) -> str:

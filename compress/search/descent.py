@@ -6,22 +6,26 @@ Every choice follows from the job's saved state, so an interrupted search simply
 import shutil
 from collections.abc import Sequence
 
+from compress.measure.verdict import SECOND_METRIC_ALLOWANCE
 from compress.results import Candidate
 from compress.search.bundling import bundle_student
 from compress.search.job import Job
 from compress.search.judging import Judge
 from compress.search.plans import round_width
-from compress.settings import Prune, Quantize
+from compress.settings import Distill, Prune
 
 # The probe is the first pruned model. It is judged untrained, to learn how much the model has to spare.
 PROBE_SPEEDUP = 2.0
 # A smaller cut is not worth its time, and a larger one loses more than training wins back.
 SMALLEST_CUT, LARGEST_CUT = 1.1, 1.45
-# Training for this many times as long as the probe took to prune just makes up for the search's margin.
-# Each doubling of the time allows a cut of 15% more.
-BREAK_EVEN_TIME, TIME_POWER = 30, 0.2
-# With this share of the budget left and no pruned model passing, the search goes back to the probe.
-RETREAT_SHARE = 0.25
+# Training for this many times as long as the probe took to prune cuts its loss by this factor.
+USUAL_TIME, USUAL_RECOVERY = 30, 2.2
+# Loss falls as this power of the time trained, and grows as this power of the speed-up.
+TIME_POWER, SPEED_POWER = 0.2, 1.5
+# Until a pruned model has passed, its progress is weighed from this share of the budget on,
+DOUBT_SHARE = 0.5
+# and with this share left, hope is given up. Either way, the search goes back to a larger model.
+RETREAT_SHARE = 0.22
 # The width falls as this power of the speed-up. Every rotation costs some accuracy, so only large steps pay.
 WIDTH_POWER, SMALLEST_NARROWING = 0.7, 1.6
 ROUNDS = 9
@@ -39,13 +43,13 @@ def search(job: Job, judge: Judge) -> None:
     while True:
         judging, left = state.judging_seconds[-1], until - job.clock.spent
         unjudged = state.candidates[-1].stages < len(state.history)
-        if len(state.history) > 1 and isinstance(state.history[-1].stage, Prune) and left > judging:
+        if unjudged and not _is_probing(job) and isinstance(state.history[-1].stage, Prune) and left > judging:
             _train_a_round(job, until - judging, judging)
         elif unjudged:
             _add_candidate(job, judge)
-        elif _should_retreat(job, left):
-            job.clock.say("That size is out of reach in the time left. Going back to the larger model")
-            job.rewind(1)
+        elif (gentler := _retreat(job, left)) is not None:
+            job.clock.say("That size is out of reach in the time left. Going back to a larger model")
+            _go_back(job, gentler)
         elif (cut := _next_cut(job, left)) is not None:
             job.prune(cut)
         elif state.history and left > 2 * judging and not _is_at_the_floor(job):
@@ -61,16 +65,61 @@ def best(candidates: Sequence[Candidate]) -> Candidate:
     return min(candidates, key=lambda c: max(c.verdict.unseen_drop_bound, c.comparison.drop or 0))
 
 
-def _should_retreat(job: Job, left: float) -> bool:
-    state = job.state
-    past_the_probe = len(state.history) > 1 and isinstance(state.history[1].stage, Prune)
-    late = 2 * state.judging_seconds[0] < left < RETREAT_SHARE * job.clock.budget
-    return past_the_probe and late and best(state.candidates).stages == 0 and _headroom(job) < 1 / SMALLEST_CUT
+def _is_probing(job: Job) -> bool:
+    return len(job.state.history) == 1 and not job.state.abandoned
+
+
+def _pruned_to(job: Job) -> list[float]:
+    return [record.stage.speedup or 1 for record in job.state.history if isinstance(record.stage, Prune)]
+
+
+def _reach(job: Job, left: float) -> float:
+    """How many times faster than the latest candidate a model could be, and still pass after the time left."""
+    history = job.state.history
+    trained = sum(record.seconds for record in history if isinstance(record.stage, Distill))
+    if trained:
+        recovery = (1 + left / trained) ** TIME_POWER
+    else:
+        recovery = USUAL_RECOVERY * (left / history[0].seconds / USUAL_TIME) ** TIME_POWER
+    return float((_headroom(job) * recovery) ** (1 / SPEED_POWER))
+
+
+def _retreat(job: Job, left: float) -> float | None:
+    """Return the speed-up to go back to, if nothing pruned has passed and this size is not going to."""
+    state, share = job.state, left / job.clock.budget
+    if not state.history or best(state.candidates).stages > 0:
+        return None
+    if left < 1.5 * state.history[0].seconds + 4 * state.judging_seconds[0]:
+        return None
+    reach, is_trained = _reach(job, left), isinstance(state.history[-1].stage, Distill)
+    if _is_probing(job):
+        wanted = reach if reach < 1 / SMALLEST_CUT else None
+    elif is_trained and (share < RETREAT_SHARE or (share < DOUBT_SHARE and reach < 1)):
+        # The larger model will have less time, and must not fail too.
+        wanted = min(_headroom(job), 1) ** (1 / SPEED_POWER) / SMALLEST_CUT ** (2 if share < RETREAT_SHARE else 1)
+    else:
+        wanted = None
+    speedup = _pruned_to(job)[-1]
+    return None if wanted is None or speedup <= SMALLEST_CUT else max(1 + (speedup - 1) * wanted**1.5, SMALLEST_CUT)
+
+
+def _go_back(job: Job, speedup: float) -> None:
+    """Start again from the probe if that is no faster than this, or else from the original."""
+    probed = len(_pruned_to(job)) > 1 and job.state.candidates[1].stages == 1 and _pruned_to(job)[0] <= speedup
+    job.rewind(1 if probed else 0)
+    if not probed or speedup > SMALLEST_CUT * _pruned_to(job)[0]:
+        job.prune(_cut_to(job, speedup))
 
 
 def _headroom(job: Job) -> float:
     """How many times over the latest candidate's loss fits in the limit. Loss grows about as fast as speed."""
-    return job.recipe.max_drop / max(job.state.candidates[-1].verdict.unseen_drop_bound, 1e-6)
+    return job.recipe.max_drop / max(_loss(job.state.candidates[-1]), 1e-6)
+
+
+def _loss(candidate: Candidate) -> float:
+    """The worst of what is held against a candidate, in the units of the limit."""
+    seconds = (drop / SECOND_METRIC_ALLOWANCE for drop in candidate.comparison.other_drops.values())
+    return max([candidate.verdict.unseen_drop_bound, *seconds])
 
 
 def _next_cut(job: Job, left: float) -> Prune | None:
@@ -81,25 +130,38 @@ def _next_cut(job: Job, left: float) -> Prune | None:
     if _is_at_the_floor(job):
         return None
     if not prunings:
-        factor = PROBE_SPEEDUP
-    elif len(state.history) == 1 and not state.abandoned:
-        factor = min(_headroom(job) * (left / prunings[0] / BREAK_EVEN_TIME) ** TIME_POWER, LARGEST_CUT)
+        return Prune(speedup=max(min(PROBE_SPEEDUP, round(_fastest_possible(job), 3)), 1))
+    if _is_probing(job):
+        factor = min(_reach(job, left), LARGEST_CUT)
     else:
-        # A passing round was partly lucky, and luck does not carry over to unseen text, so only half is spent.
-        factor = min(_headroom(job) ** 0.5, LARGEST_CUT) if state.candidates[-1].passed else 1
+        # A passing round was partly lucky, and luck does not carry over to unseen text, so not all is spent.
+        factor = min(_reach(job, left) ** 0.75, LARGEST_CUT) if state.candidates[-1].passed else 1
     if factor < SMALLEST_CUT:
         return None
-    table, original, current = job.latency_table, job.teacher.model.architecture, job.student.model.architecture
-    speedup = table.model_ms(original) / max(table.model_ms(current) / factor, table.fixed_ms * SMALLEST_CUT)
+    return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)))
+
+
+def _cut_to(job: Job, speedup: float) -> Prune:
+    original, current = job.teacher.model.architecture, job.student.model.architecture
     width = round_width(original.hidden / speedup**WIDTH_POWER)
-    narrower = bool(prunings) and width * SMALLEST_NARROWING <= current.hidden
+    # A narrow state could not span the space that vectors have to stay in.
+    may_narrow = speedup > SMALLEST_CUT * PROBE_SPEEDUP and original.kind != "vector"
+    narrower = may_narrow and width * SMALLEST_NARROWING <= current.hidden
     return Prune(speedup=max(round(speedup, 3), 1), hidden=width if narrower else None)
 
 
+def _speedup(job: Job) -> float:
+    original, current = (job.latency_table.model_ms(x.model.architecture) for x in (job.teacher, job.student))
+    return original / current
+
+
+def _fastest_possible(job: Job) -> float:
+    """At this speed-up the model is left with little but what no pruning removes."""
+    return job.latency_table.model_ms(job.teacher.model.architecture) / (job.latency_table.fixed_ms * SMALLEST_CUT)
+
+
 def _is_at_the_floor(job: Job) -> bool:
-    """Whether the model is left with little but what no pruning removes."""
-    table = job.latency_table
-    return table.model_ms(job.student.model.architecture) < table.fixed_ms * SMALLEST_CUT**2
+    return _speedup(job) * SMALLEST_CUT > _fastest_possible(job)
 
 
 def _train_a_round(job: Job, until: float, judging: float) -> None:
@@ -115,7 +177,7 @@ def _add_candidate(job: Job, judge: Judge) -> None:
     if state.history:
         original_ms, ms = (job.latency_table.model_ms(c.model.architecture) for c in (job.teacher, job.student))
         name = f"{original_ms / ms:.1f}x after {state.steps_done:,} steps"
-        candidate = judge.assess(name, bundle_student(job, Quantize()), ms)
+        candidate = judge.assess(name, bundle_student(job, job.quantization), ms)
         state.candidates[0].table_ms = original_ms
     else:
         candidate = judge.assess("INT8", judge.quantized_original())

@@ -2,12 +2,10 @@
 
 import shutil
 
-import edge_runtime
 from compress.folders import REPORT_FILE, Output, folder_bytes
 from compress.measure.description import describe_checkpoint
 from compress.measure.footprint import download_bytes
 from compress.measure.machine import cpu_name
-from compress.measure.timing import latencies
 from compress.recipe import dump
 from compress.reporting.page import render
 from compress.results import Candidate, Report, Row, Run
@@ -29,7 +27,7 @@ def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None,
     repeating = {
         "stages": stages,
         "budget": None,
-        "judged_rows": len(judge.rows.judged),
+        "judged_rows": len(judge.rows.judged.units),
         "lessons": job.state.lessons,
         "latency_table": job.state.latency_table,
     }
@@ -44,8 +42,12 @@ def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None,
         table=_table(job, judge, chosen),
         download_mb=download_bytes(output.staged / name) / 1e6,
         model=describe_checkpoint(checkpoint),
+        original=judge.described,
+        target=quantize.target if quantize else "cpu",
         candidates=[candidate.model_copy(update={"layers": []}) for candidate in tried],
-        stages=[record.stage.model_dump(exclude_none=True) | {"seconds": record.seconds} for record in records],
+        stages=[
+            record.stage.model_dump(exclude_none=True) | record.model_dump(exclude={"stage"}) for record in records
+        ],
         cpu=cpu_name(),
         seconds=job.clock.spent,
     )
@@ -55,15 +57,12 @@ def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None,
 
 
 def _table(job: Job, judge: Judge, chosen: Candidate) -> list[Row]:
-    original = judge.reference.compare(judge.reference.logits)
+    original = judge.reference.compare(judge.reference.outputs)
     entries = [("Original, FP32", judge.original, original)]
     if (first := job.state.candidates[0]) is not chosen and first.stages == 0:
         entries.append(("Original, INT8", judge.bundle(first), first.comparison))
     entries.append(("Compressed", judge.bundle(chosen), chosen.comparison))
-    texts = judge.rows.judged.sample(256).texts
-    tokens = sum(len(row.ids) for row in job.teacher.interface.encoder.encode(texts))
-    inputs = [[text] for text in texts[: max(len(texts) * TIMED_TOKENS // tokens, 5)]]
-    timings = latencies([(edge_runtime.load(folder, threads=1), inputs) for _, folder, _ in entries])
+    timings = judge.latencies([folder for _, folder, _ in entries], TIMED_TOKENS)
     return [
         Row(**dict(timing), name=name, score=seen.score, agreement=seen.agreement, size_mb=folder_bytes(folder) / 1e6)
         for (name, folder, seen), timing in zip(entries, timings)

@@ -14,6 +14,7 @@ from compress.distillation.lessons import REUSE, Lesson, Lessons
 from compress.distillation.stage import Stop, distill
 from compress.errors import InputError
 from compress.folders import Output
+from compress.model.building import count_parameters
 from compress.model.checkpoint import Checkpoint, load_checkpoint
 from compress.model.recording import Batch, as_batch
 from compress.model.transformer import Transformer
@@ -23,9 +24,10 @@ from compress.pruning.latency_table import LatencyTable
 from compress.pruning.stage import prune
 from compress.recipe import Recipe
 from compress.search.state import Record, State, fingerprint, saved_state
-from compress.settings import Distill, Prune, Student
+from compress.settings import Distill, Prune, Quantize, Student
 from compress.sources import Source
-from edge_runtime.text import pad, similar_lengths
+from compress.tasks import task_of
+from edge_runtime.text import Text, pad, similar_lengths
 
 SAMPLE_BATCH_TOKENS = 1024
 TARGET_SAMPLE_TOKENS = 12_000
@@ -33,6 +35,7 @@ TARGET_SAMPLE_TOKENS = 12_000
 TEACHER_SHARE = 0.2
 # A cache too small to be worth reusing costs more accuracy than it saves time.
 FEWEST_LESSONS = 32
+RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 1e-4 * 768, 3e-4
 
 
 class Job:
@@ -42,8 +45,10 @@ class Job:
         self.teacher, self.examples, self.recipe = teacher, examples, recipe
         self.folder, self.state, self.clock = folder, state, clock
         self.student = self.checkpoint_after(len(state.history))
-        self.typical = examples
+        self.task, self.typical = task_of(teacher.interface), examples
         """Rows like those that the model will meet in use."""
+        self.quantization = Quantize(target=recipe.target)
+        """How the result is going to be quantized, which sets what its blocks cost."""
         self._stage_began = clock.spent
 
     def checkpoint_after(self, stages: int) -> Checkpoint:
@@ -56,7 +61,7 @@ class Job:
     def rewind(self, stages: int) -> None:
         """Go back to the candidate that this many stages made."""
         state = self.state
-        state.abandoned += [candidate for candidate in state.candidates if candidate.stages > stages]
+        state.abandoned += [c.model_copy(update={"abandoned": True}) for c in state.candidates if c.stages > stages]
         state.candidates = [candidate for candidate in state.candidates if candidate.stages <= stages]
         del state.history[stages:]
         self.student = self.checkpoint_after(stages)
@@ -70,14 +75,16 @@ class Job:
     def latency_table(self) -> LatencyTable:
         if self.state.latency_table is None:
             self.clock.say("Timing this machine's INT8 kernels")
-            self.state.latency_table = time_blocks(self.teacher, self.typical.sample(512).texts)
+            self.state.latency_table = time_blocks(
+                self.teacher, self.task.inputs(self.typical.sample(512)), self.quantization
+            )
         return self.state.latency_table
 
     def start_student(self, settings: Student) -> None:
         self._begin("Making the student")
         if settings.shape is None:
             source = Source(settings.model, clock=self.clock)
-            student = students.open_student(source, self.teacher.interface, self.recipe.seed)
+            student = students.open_student(source, self.teacher, self._some_inputs, self.recipe.seed)
         else:
             sample = self._sample(Prune.model_fields["tokens"].default)
             student = self.student.with_model(students.cut_to_shape(self.student.model, settings.shape, sample))
@@ -105,19 +112,21 @@ class Job:
     def distill(self, steps: float = math.inf, until: float = math.inf) -> None:
         """Train for so many steps, or until the clock reads `until`."""
         self._begin(None)
-        model, taken = self.train(self.student.model, Stop(steps, until))
+        model, taken = self.train(self.student.model, Stop(steps, until), self.recipe.training.learning_rate)
         self._finish(Distill(steps=taken), self.student.with_model(model))
 
-    def train(self, model: Transformer, stop: Stop) -> tuple[Transformer, int]:
+    def train(self, model: Transformer, stop: Stop, learning_rate: float | None) -> tuple[Transformer, int]:
         available, first = self.state.lessons, self.state.steps_done
         assert available is not None, "prepare_lessons comes first"
+        usual = min(RATE_TIMES_WIDTH / self.teacher.model.architecture.hidden, HIGHEST_USUAL_RATE)
+        settings = self.recipe.training.model_copy(update={"learning_rate": learning_rate or usual})
         translate = self._translation()
         progress_file = self.folder / f"training-{len(self.state.history)}.safetensors"
 
         def lesson_for(step: int) -> Lesson:
             return translate(self._lessons.for_step(first + step, available))
 
-        return distill(model, lesson_for, self.recipe.training, stop, self.clock, progress_file, self.save)
+        return distill(model, lesson_for, settings, stop, self.clock, progress_file, self.save)
 
     def prepare_lessons(self, steps: float = math.inf) -> None:
         """Have the teacher answer enough for this many steps, or as much as a share of the budget allows."""
@@ -133,9 +142,13 @@ class Job:
     def _lessons(self) -> Lessons:
         return Lessons(self.folder / "lessons", self.teacher, self.augmenter, self.recipe.training, self.recipe.seed)
 
+    @property
+    def _some_inputs(self) -> list[Text]:
+        return self.task.inputs(self.examples.sample(256))
+
     def _translation(self) -> Callable[[Lesson], Lesson]:
         teacher, student = self.teacher.interface, self.student.interface
-        if teacher == student or students.reads_alike(teacher, student, self.examples.sample(256).texts):
+        if teacher == student or students.reads_alike(teacher, student, self._some_inputs):
             return lambda lesson: lesson
         return lambda lesson: students.retokenize(lesson, teacher, student)
 
@@ -156,7 +169,8 @@ class Job:
         done = len(self.state.history)
         student.save(self.folder / f"checkpoint-{done + 1}")
         self.student = student
-        self.state.history.append(Record(stage=stage, seconds=self.clock.spent - self._stage_began))
+        seconds, parameters = self.clock.spent - self._stage_began, count_parameters(student.model)
+        self.state.history.append(Record(stage=stage, seconds=seconds, parameters=parameters))
         self.save()
         (self.folder / f"training-{done}.safetensors").unlink(missing_ok=True)
         if done not in [candidate.stages for candidate in self.state.candidates]:

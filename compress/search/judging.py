@@ -1,109 +1,100 @@
-"""Choosing the rows that judge a run, and judging finished bundles on them."""
+"""Judging finished bundles against the original."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import edge_runtime
 from compress.data.examples import Examples
-from compress.distillation.augmentation import as_text
-from compress.errors import InputError
-from compress.exporting.bundles import Exported
 from compress.exporting.tracing import to_onnx
 from compress.folders import folder_bytes
-from compress.measure.comparison import FEWEST_ROWS, Reference, judge
+from compress.measure.comparison import CLASS_ROWS, Reference
+from compress.measure.description import describe_checkpoint
+from compress.measure.timing import time_calls
+from compress.measure.verdict import judge
+from compress.model.checkpoint import Checkpoint
 from compress.quantization.stage import Quantized, quantize
-from compress.results import Candidate
+from compress.results import Candidate, Latency
 from compress.search.job import Job
+from compress.search.splitting import Split
 from compress.settings import Quantize
-from compress.tasks import Interface
-from edge_runtime import TextClassifier
-from edge_runtime.text import Text
 
-FEWEST_TRAINING_ROWS = 20
-SET_ASIDE = 0.2
-# Every candidate answers every judging row, so their number follows the budget.
-JUDGED_TOKENS_PER_SECOND = 60
-JUDGED_ROWS = (1000, 10_000)
-
-
-@dataclass(frozen=True)
-class Split:
-    train: Examples
-    judged: Examples
-    set_aside: bool
-
-
-def split(data: Examples, held: Examples | None, interface: Interface, rows: int | None, budget: float) -> Split:
-    """Return rows to train on and rows to judge by, with no text in both."""
-    pool = data.distinct() if held is None else held
-    needed = FEWEST_ROWS + (FEWEST_TRAINING_ROWS if held is None else 0)
-    if (distinct := len(pool.distinct())) < needed:
-        raise InputError(
-            f"{'--data' if held is None else '--eval'} has {distinct} distinct rows, too few to judge accuracy by. "
-            f"It needs at least {needed}."
-        )
-    if rows is None:
-        length = np.mean([len(row.ids) for row in interface.encoder.encode(pool.sample(256).texts)])
-        rows = int(np.clip(budget * JUDGED_TOKENS_PER_SECOND / length, *JUDGED_ROWS))
-    available = max(round(SET_ASIDE * len(pool)), FEWEST_ROWS) if held is None else len(pool)
-    judged = pool.set_aside(min(rows, available), seed=0)
-    train = data.distinct(excluding=judged.texts if held is None else held.texts)
-    if len(train) < FEWEST_TRAINING_ROWS:
-        raise InputError(
-            f"--data has {len(train)} distinct rows that are not in --eval. It needs at least {FEWEST_TRAINING_ROWS}."
-        )
-    return Split(train, judged, set_aside=held is None)
+WATCHED_ROWS = 2 * CLASS_ROWS
+CANDIDATE_TIMED_TOKENS = 1000
 
 
 class Judge:
     """Every figure comes from a bundle on disk, run as users will run it."""
 
-    def __init__(self, job: Job, rows: Split) -> None:
+    def __init__(self, job: Job, rows: Split, original: Checkpoint) -> None:
         self._job, self.rows = job, rows
         self.original = job.folder / "original"
-        self.texts: list[Text] = list(rows.judged.texts)
-        labels = rows.judged.labels
-        self.description = f"{len(self.texts):,} {'labelled' if labels is not None else 'unlabelled'} rows of --eval"
+        examples = rows.judged
+        count = f"{len(examples.units):,} {'queries' if examples.grouped else 'rows'}"
+        self.description = f"{count} of --eval, {'with' if examples.labels is not None else 'without'} labels"
         if rows.set_aside:
             self.description = (
-                f"{len(self.texts):,} rows set aside from --data, and a perturbed copy of each. "
+                f"{count} set aside from --data, and a perturbed copy of each. "
                 "The original may have memorised them, so the drop is an estimate"
             )
-            self.texts, labels = self.texts + self._perturbed(), None
+            examples = self._with_perturbed_copies(examples)
         job.clock.say(f"Scoring the original on {self.description}")
-        self._exported = Exported(to_onnx(job.teacher.model), job.teacher.interface)
-        self._exported.save(self.original)
-        logits = self._logits(edge_runtime.load(self.original))
-        self.reference = Reference(logits, labels, job.teacher.interface.labels, job.recipe.metric)
+        exported = to_onnx(original)
+        exported.save(self.original)
+        self._teacher = exported if original is job.teacher else to_onnx(job.teacher)
+        model = edge_runtime.load(self.original)
+        self.reference = replace(Reference.of(model, examples), metric=rows.metric)
+        watched = self._of_rare_classes()
+        self.described = describe_checkpoint(original)
+        self._watched = Reference.of(model, watched) if watched else None
 
     def bundle(self, candidate: Candidate) -> Path:
         return self._job.folder / f"bundle-{candidate.stages}"
 
     def quantized_original(self) -> Quantized:
-        return quantize(self._exported, self._job.examples, Quantize())
+        return quantize(self._teacher, self._job.examples, Quantize(target=self._job.recipe.target))
 
     def assess(self, name: str, quantized: Quantized, table_ms: float = 0) -> Candidate:
         job, (exported, layers) = self._job, quantized
         folder = job.folder / f"bundle-{len(job.state.history)}"
         shutil.rmtree(folder, ignore_errors=True)
         exported.save(folder)
-        comparison = self.reference.compare(self._logits(edge_runtime.load(folder)))
+        model = edge_runtime.load(folder)
+        comparison = self.reference.compare_model(model)
+        if self._watched is not None:
+            comparison.collapsed = sorted({*comparison.collapsed, *self._watched.compare_model(model).collapsed})
         return Candidate(
             name=name,
             stages=len(job.state.history),
             comparison=comparison,
-            verdict=judge(comparison, job.recipe.max_drop),
+            verdict=judge(comparison, job.recipe.max_drop, self.reference.task.estimate_share),
             table_ms=table_ms,
+            p50_ms=self.latencies([folder], CANDIDATE_TIMED_TOKENS)[0].p50_ms,
             size_mb=folder_bytes(folder) / 1e6,
             layers=layers,
         )
 
-    def _logits(self, model: TextClassifier) -> np.ndarray:
-        return model.output("logits", model.encoder.encode(self.texts))
+    def latencies(self, bundles: Sequence[Path], tokens: int) -> list[Latency]:
+        """Time bundles side by side, on judging rows of about this many tokens in all."""
+        texts = self._job.task.inputs(self.rows.judged.sample(256))
+        length = np.mean([len(row.ids) for row in self._job.teacher.interface.encoder.encode(texts)])
+        inputs = [[text] for text in texts[: max(round(tokens / length), 5)]]
+        return list(map(Latency.of, time_calls([(edge_runtime.load(bundle, threads=1), inputs) for bundle in bundles])))
 
-    def _perturbed(self) -> list[Text]:
-        encoder, random = self._job.teacher.interface.encoder, np.random.default_rng(0)
-        return [as_text(self._job.augmenter.perturb(row, random), encoder) for row in encoder.encode(self.texts)]
+    def _with_perturbed_copies(self, examples: Examples) -> Examples:
+        random, augmenter = np.random.default_rng(0), self._job.augmenter
+        copies = [augmenter.perturbed(text, random, keep_first=examples.grouped) for text in examples.texts]
+        return Examples(examples.texts + copies, grouped=examples.grouped, options=examples.options)
+
+    def _of_rare_classes(self) -> Examples:
+        """Return training rows of the classes that the judging rows hold too few of. A dead class fails even on those."""
+        task, train = self.reference.task, self.rows.train
+        classes, judged = task.classes_to_learn(train), task.classes_to_learn(self.rows.judged)
+        if classes is None:
+            return train.take([])
+        counts = np.bincount([] if judged is None else judged, minlength=len(task.labels))
+        rare = np.flatnonzero(counts < WATCHED_ROWS)
+        return train.take([index for label in rare for index in np.flatnonzero(classes == label)[:WATCHED_ROWS]])

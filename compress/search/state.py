@@ -19,6 +19,7 @@ STATE_FILE = "state.json"
 class Record(BaseModel):
     stage: Stage
     seconds: float
+    parameters: int
 
 
 class State(BaseModel):
@@ -29,7 +30,6 @@ class State(BaseModel):
     history: list[Record] = []
     candidates: list[Candidate] = []
     abandoned: list[Candidate] = []
-    """Candidates of a size that the search went back from."""
     judging_seconds: list[float] = []
     """How long each candidate took to build and judge."""
 

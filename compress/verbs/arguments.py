@@ -1,7 +1,7 @@
 """The keyword arguments that several verbs take, and how they become a recipe."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -12,8 +12,10 @@ from compress.progress import Clock
 from compress.recipe import Recipe, make_recipe
 from compress.settings import Training, parse_duration
 
+DEFAULT_BUDGET = "15m"
+
 Data = str | Path | Iterable[Any]
-"""A file, a DataFrame, a `datasets.Dataset`, or a list of texts or of dictionaries."""
+"""A file, a `datasets` folder or id, a DataFrame, a `datasets.Dataset`, or a list of texts or of dictionaries."""
 Duration = str | float
 """Such as `15m`, or a number of seconds."""
 
@@ -25,9 +27,12 @@ class Reading(TypedDict, total=False):
     label_column: str | None
     no_labels: bool | None
     encoding: str | None
+    labels: str | Sequence[str] | None
+    template: str | None
 
 
 class Learning(Reading, total=False):
+    languages: str | Sequence[str] | None
     seed: int | None
     temperature: float | None
     logit_weight: float | None

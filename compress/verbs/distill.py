@@ -2,15 +2,13 @@ import math
 from pathlib import Path
 from typing import Any, Unpack
 
+from compress.data.opening import check_exists
 from compress.distillation.team import led_by_rank_zero
 from compress.folders import Output
 from compress.results import Written
 from compress.settings import parse_student
 from compress.sources import Model, Source
-from compress.verbs.arguments import Data, Duration, Learning, recipe_from, start_clock
-from compress.verbs.inputs import check_exists
-
-DEFAULT_BUDGET = "15m"
+from compress.verbs.arguments import DEFAULT_BUDGET, Data, Duration, Learning, recipe_from, start_clock
 
 
 @led_by_rank_zero
@@ -43,4 +41,6 @@ def distill(
     def plan(job: Job, until: float) -> None:
         plans.teach(job, chosen or plans.default_student(job.teacher.model.architecture), steps or math.inf, until)
 
-    return write_checkpoint(Source(model, tokenizer, clock=clock), data, eval, recipe, output, plan, chosen, steps)
+    return write_checkpoint(
+        Source(model, tokenizer, clock=clock, task=recipe.task), data, eval, recipe, output, plan, chosen, steps
+    )

@@ -1,36 +1,37 @@
 from typing import Any, Unpack
 
-import numpy as np
-
 from compress.choices import Metric
+from compress.data.opening import check_exists
 from compress.errors import CompressError, InputError
 from compress.results import Evaluation
 from compress.sources import Model, Source
-from compress.tasks import classification
 from compress.verbs.arguments import Data, Reading, recipe_from
-from compress.verbs.inputs import check_exists, read_examples
-
-ROWS_AT_ONCE = 4096
 
 
 def eval(
-    model: Model, data: Data, *, metric: Metric = "accuracy", tokenizer: Any = None, **options: Unpack[Reading]
+    model: Model, data: Data, *, metric: Metric | None = None, tokenizer: Any = None, **options: Unpack[Reading]
 ) -> Evaluation:
     """Score a model on labelled rows."""
     recipe = recipe_from({"metric": metric, **options})
     check_exists(data)
-    source = Source(model, tokenizer)
+
+    from compress.measure.comparison import Reference, is_finite
+    from compress.verbs.inputs import read_judging
+
+    source = Source(model, tokenizer, task=recipe.task)
     predictor = source.predictor()
-    examples = read_examples(data, recipe, predictor.labels)
+    examples = read_judging(data, recipe, predictor)
     if examples.labels is None:
         raise InputError("A score needs labels, and the data has none. Add a column 'label', or use --label-column.")
-    parts, truncated = [], 0
-    for start in range(0, len(examples), ROWS_AT_ONCE):
-        rows = predictor.encoder.encode(examples.texts[start : start + ROWS_AT_ONCE])
-        parts.append(predictor.output("logits", rows))
-        truncated += sum(row.truncated for row in rows)
-    logits = np.concatenate(parts)
-    if not np.isfinite(logits).all():
+    seen = Reference.of(predictor, examples, metric)
+    if not is_finite(seen.outputs):
         raise CompressError(f"{source.name} gives NaN or infinite outputs, so it has no score.")
-    score, macro_f1 = (classification.score(name, logits.argmax(1), examples.labels) for name in (metric, "macro-f1"))
-    return Evaluation(metric=metric, score=score, examples=len(examples), macro_f1=macro_f1, truncated=truncated)
+    scores = {name: seen.task.sheet(name, seen.outputs, examples).score for name in seen.task.metrics_for(examples)}
+    return Evaluation(
+        metric=seen.metric,
+        score=scores[seen.metric],
+        examples=len(examples.units),
+        macro_f1=scores.get("macro-f1"),
+        other_scores={name: score for name, score in scores.items() if name != seen.metric},
+        truncated=seen.outputs["truncated"].sum(),
+    )

@@ -1,27 +1,23 @@
-"""Opening a verb's model and data, the quick checks first."""
-
-from collections.abc import Sequence
-from pathlib import Path
+"""Opening a verb's data."""
 
 from compress.data.examples import Examples
 from compress.errors import InputError
 from compress.recipe import Recipe
+from compress.tasks import task_of
+from compress.tasks.task import Described
 from compress.verbs.arguments import Data
 
 
-def check_exists(*data: Data | None) -> None:
-    for path in data:
-        if isinstance(path, str | Path) and not Path(path).is_file():
-            raise InputError(f"There is no file {path}.")
-
-
-def read_examples(data: Data, recipe: Recipe, labels: Sequence[str]) -> Examples:
-    from compress.tasks import classification
-
-    examples = classification.read(data, recipe.columns, labels)
-    if recipe.training.label_weight and examples.labels is None:
-        raise InputError("--label-weight needs labels, and the data has none.")
+def read_training(data: Data, recipe: Recipe, model: Described) -> Examples:
+    task = task_of(model)
+    examples = task.read(data, recipe.columns)
+    if recipe.training.label_weight and task.classes_to_learn(examples) is None:
+        raise InputError("--label-weight needs labels, in a task that picks one of them for each row.")
     return examples
+
+
+def read_judging(data: Data, recipe: Recipe, model: Described, slice_column: str | None = None) -> Examples:
+    return task_of(model).read(data, recipe.columns, "validation", slice_column)
 
 
 def without(examples: Examples, judged: Examples | None) -> Examples:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from compress.data.examples import Examples
-from compress.data.samples import own_sentences
 from compress.errors import CompressError
 from compress.folders import Output
 from compress.measure.comparison import Reference
@@ -11,7 +10,8 @@ from compress.measure.description import describe
 from compress.measure.footprint import download_bytes
 from compress.results import Written
 from compress.sources import Source
-from edge_runtime import TextClassifier
+from compress.tasks import task_of
+from edge_runtime import TextModel
 
 MOST_EVAL_ROWS = 2000
 COMPARED_TOKENS = 6000
@@ -22,30 +22,28 @@ FEWEST_COMPARED_ROWS = 16
 class Baseline:
     """The source's answers, taken before a verb starts, so that the time they take is known."""
 
-    examples: Examples
     reference: Reference
     description: str
 
     @classmethod
-    def of(cls, model: TextClassifier, data: Examples | None, held: Examples | None = None) -> "Baseline":
+    def of(cls, model: TextModel, data: Examples | None, held: Examples | None = None) -> "Baseline":
+        task = task_of(model)
         if held is not None:
-            examples = held.set_aside(min(len(held), MOST_EVAL_ROWS), seed=0)
+            examples = held.set_aside(MOST_EVAL_ROWS * len(held.units) // len(held), seed=0)
             description = f"{len(examples):,} rows of --eval"
         elif data is not None:
-            examples = data.sample(1024, seed=1)
-            tokens = sum(len(row.ids) for row in model.encoder.encode(examples.texts))
-            examples = examples.sample(max(len(examples) * COMPARED_TOKENS // tokens, FEWEST_COMPARED_ROWS))
+            sample = data.set_aside(256, seed=1)
+            tokens = sum(len(row.ids) for row in model.encoder.encode(task.inputs(sample)))
+            examples = data.set_aside(max(len(sample.units) * COMPARED_TOKENS // tokens, FEWEST_COMPARED_ROWS), seed=1)
             description = f"{len(examples):,} rows of --data (for unseen text, give --eval)"
         else:
-            examples = own_sentences()
+            examples = task.own_examples()
             description = f"{len(examples)} built-in sentences"
-        logits = model.output("logits", model.encoder.encode(examples.texts))
-        return cls(examples, Reference(logits, examples.labels, model.labels), description)
+        return cls(Reference.of(model, examples), description)
 
     def check(self, output: Output, zipped: bool = True) -> Written:
-        source = Source(output.staged)
-        model = source.predictor()
-        comparison = self.reference.compare(model.output("logits", model.encoder.encode(self.examples.texts)))
+        source = Source(output.staged, task=self.reference.task.name)
+        comparison = self.reference.compare_model(source.predictor())
         if not comparison.finite:
             raise CompressError(f"The result gives NaN, so {output.shown} was not written.")
         return Written(

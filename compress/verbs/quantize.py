@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from compress.choices import Calibration, Method, Target
+from compress.data.opening import check_exists
 from compress.distillation.team import led_by_rank_zero
 from compress.errors import InputError
 from compress.folders import Output
@@ -9,7 +10,6 @@ from compress.results import Written
 from compress.settings import Quantize, checking
 from compress.sources import Model, Source
 from compress.verbs.arguments import Data, Duration, Learning, given, recipe_from, start_clock
-from compress.verbs.inputs import check_exists, read_examples, without
 
 # After training, qat exports and checks the model again: this, and as long as getting ready took.
 WRAPPING_UP_SECONDS = 10
@@ -33,10 +33,11 @@ def quantize(
     overwrite: bool = False,
     **options: Unpack[Learning],
 ) -> Written:
-    """Write an INT8 bundle, or for the cuda target an FP16 one. Only static and qat need data."""
+    """Write an INT8 bundle, or for the cuda target an FP16 one. Every method but dynamic needs data."""
     clock, recipe, output = start_clock(budget, steps), recipe_from(options), Output(out, overwrite)
     with checking("Quantizing"):
         tuning = given({"calibration": calibration, "rows": rows, "smoothing": smoothing, "steps": steps})
+        tuning |= given({"learning_rate": options.get("learning_rate")})
         settings = Quantize(method=method, target=target, **tuning)
     if data is None and method != "dynamic":
         raise InputError(f"--method {method} needs --data, to measure the activations' ranges on.")
@@ -44,28 +45,36 @@ def quantize(
         raise InputError("--budget and --steps are for --method qat. The other methods do no training.")
     check_exists(data, eval)
 
-    from compress.data.samples import own_sentences
     from compress.quantization import stage
+    from compress.tasks import task_of
+    from compress.verbs.inputs import read_judging, read_training, without
     from compress.verbs.outcome import Baseline
 
-    source = Source(model, tokenizer, clock=clock)
-    interface = source.checkpoint.interface if source.is_trainable or method == "qat" else source.exported().interface
-    judged = None if eval is None else read_examples(eval, recipe, interface.labels)
-    examples = None if data is None else without(read_examples(data, recipe, interface.labels), judged)
+    source = Source(model, tokenizer, clock=clock, task=recipe.task)
+    interface = source.checkpoint.interface if method == "qat" or recipe.languages else source.interface
+    judged = None if eval is None else read_judging(eval, recipe, interface)
+    examples = None if data is None else without(read_training(data, recipe, interface), judged)
     with output.writing() as folder:
-        exported = source.exported(stage.is_fused(settings))
+        if source.is_trainable:
+            from compress.exporting.tracing import to_onnx
+            from compress.verbs.languages import for_languages
+
+            checkpoint = for_languages(source.checkpoint, recipe, examples)
+            exported = to_onnx(checkpoint, settings.is_fused)
+        else:
+            exported = source.exported()
         if exported.precision != "fp32":
             raise InputError(f"{source.name} is already {exported.precision}. Give the float model that it came from.")
-        baseline = Baseline.of(exported.predictor(), examples, judged)
+        baseline = Baseline.of((source if recipe.languages else exported).predictor(), examples, judged)
         if method == "qat" and examples is not None:
             from compress.search.bundling import bundle_student
             from compress.search.job import working
 
             until = clock.budget - clock.spent - WRAPPING_UP_SECONDS
-            with working(output, source.checkpoint, examples, recipe, clock, clock.budget, settings) as job:
+            with working(output, checkpoint, examples, recipe, clock, clock.budget, settings) as job:
                 quantized, layers = bundle_student(job, settings, until)
         else:
-            clock.say("Measuring each layer's error" if target == "cpu" else "Converting to FP16")
-            quantized, layers = stage.quantize(exported, examples or own_sentences(), settings)
+            clock.say("Measuring each layer's error" if target != "cuda" else "Converting to FP16")
+            quantized, layers = stage.quantize(exported, examples or task_of(interface).own_examples(), settings)
         quantized.save(folder)
         return baseline.check(output).model_copy(update={"layers": layers})

@@ -3,17 +3,16 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from compress.choices import Metric, Target
+from compress.data.opening import check_exists
 from compress.distillation.team import led_by_rank_zero
 from compress.errors import InputError
 from compress.folders import Output
+from compress.pruning.latency_table import read_latency_table
 from compress.recipe import SUFFIXES, Recipe, override, read_fields
 from compress.results import Run
 from compress.settings import Quantize
 from compress.sources import Model, Source
-from compress.verbs.arguments import Data, Duration, Learning, recipe_from, start_clock
-from compress.verbs.inputs import check_exists, read_examples
-
-DEFAULT_BUDGET = "15m"
+from compress.verbs.arguments import DEFAULT_BUDGET, Data, Duration, Learning, recipe_from, start_clock
 
 
 @led_by_rank_zero
@@ -26,7 +25,8 @@ def run(
     max_drop: float | None = None,
     budget: Duration | None = None,
     metric: Metric | None = None,
-    target: Target = "cpu",
+    target: Target | None = None,
+    latency_table: str | Path | None = None,
     set: Sequence[str] | None = None,
     tokenizer: Any = None,
     overwrite: bool = False,
@@ -42,14 +42,17 @@ def run(
         fields.pop("revision", None)
     override(fields, set or ())
     flags = {"data": _as_path(data), "eval": _as_path(eval), "max_drop": max_drop, "budget": budget, "metric": metric}
+    flags |= {"target": target, "latency_table": read_latency_table(latency_table)}
     recipe = recipe_from(flags | dict(options), fields, str(model) if from_recipe else "Settings")
     model = recipe.model if from_recipe else model
     data, held = recipe.data if data is None else data, recipe.eval if eval is None else eval
-    _check(recipe, model, data, target)
+    _check(recipe, model, data)
     check_exists(data, held)
     clock = start_clock(recipe.budget or DEFAULT_BUDGET if recipe.stages is None else None)
     assert data is not None
-    return _run(Source(model, tokenizer, recipe.revision, clock), data, held, recipe, Output(out, overwrite))
+    return _run(
+        Source(model, tokenizer, recipe.revision, clock, recipe.task), data, held, recipe, Output(out, overwrite)
+    )
 
 
 def _as_path(value: Any) -> str | None:
@@ -57,42 +60,48 @@ def _as_path(value: Any) -> str | None:
     return str(value) if isinstance(value, str | Path) else None
 
 
-def _check(recipe: Recipe, model: Model, data: Data | None, target: Target) -> None:
+def _check(recipe: Recipe, model: Model, data: Data | None) -> None:
     if model is None:
         raise InputError("The recipe names no model. Add one, or give it with --set model=NAME.")
     if data is None:
         raise InputError("run needs example inputs. Give a file of them with --data.")
-    if target != "cpu":
+    if recipe.target == "cuda":
         raise InputError("run searches by CPU latency. For a GPU, use: compress quantize CHECKPOINT --target cuda")
     if recipe.stages is not None and recipe.budget is not None:
         raise InputError("A recipe with stages takes as long as their steps do. Leave out the budget, or the stages.")
 
 
 def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: Output) -> Run:
-    teacher, clock = source.checkpoint, source.clock
+    original, clock = source.checkpoint, source.clock
 
     from compress.search import descent, plans
     from compress.search.bundling import bundle_student
     from compress.search.finishing import finish
     from compress.search.job import working
-    from compress.search.judging import Judge, split
+    from compress.search.judging import Judge
+    from compress.search.splitting import split
+    from compress.verbs.inputs import read_judging, read_training
+    from compress.verbs.languages import for_languages_if_safe
 
-    labels = teacher.interface.labels
-    examples, judged = (
-        read_examples(data, recipe, labels),
-        None if held is None else read_examples(held, recipe, labels),
-    )
-    rows = split(examples, judged, teacher.interface, recipe.judged_rows, clock.budget)
+    examples = read_training(data, recipe, original.interface)
+    judged = None if held is None else read_judging(held, recipe, original.interface)
+    rows = split(examples, judged, original, recipe, clock.budget)
+    teacher = for_languages_if_safe(original, recipe, rows.train, rows.judged)
     if source.kind == "transformers":
         recipe = recipe.model_copy(update={"revision": source.location.revision})
     with output.writing(), working(output, teacher, rows.train, recipe, clock, rows.judged.digest()) as job:
         job.typical = rows.judged
         if recipe.stages is None:
-            judge = Judge(job, rows)
+            plain, job.quantization = job.quantization, Quantize(method="mixed", target=recipe.target)
+            judge = Judge(job, rows, original)
             descent.search(job, judge)
-            return finish(job, judge, descent.best(job.state.candidates), Quantize(), output)
+            chosen = descent.best(job.state.candidates)
+            return finish(job, judge, chosen, job.quantization if chosen.stages else plain, output)
         quantize = next((stage for stage in recipe.stages if isinstance(stage, Quantize)), None)
+        if quantize is not None and recipe.target != "cpu":
+            quantize = quantize.model_copy(update={"target": recipe.target})
+        job.quantization = quantize or job.quantization
         plans.follow(job, [stage for stage in recipe.stages if not isinstance(stage, Quantize)])
-        judge = Judge(job, rows)
+        judge = Judge(job, rows, original)
         job.state.candidates = [judge.assess("Recipe", bundle_student(job, quantize))]
         return finish(job, judge, job.state.candidates[0], quantize, output)

@@ -1,5 +1,7 @@
 import csv
 import io
+import json
+from types import SimpleNamespace
 
 import datasets
 import numpy as np
@@ -9,15 +11,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compress import InputError
+from compress.data import tables
 from compress.data.examples import Columns, Examples
-from compress.tasks import classification
+from compress.tasks.classification import Classification
 
 LABELS = ("NEGATIVE", "POSITIVE")
 
 
+def examples_in(data, labels=LABELS, split="train", **columns):
+    return Classification(SimpleNamespace(labels=labels, settings={})).read(data, Columns(**columns), split)
+
+
 def read(folder, name, content, **columns):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return classification.read(folder / name, Columns(**columns), LABELS)
+    return examples_in(folder / name, **columns)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +37,12 @@ def read(folder, name, content, **columns):
         ("indexed.tsv", "\tsentence\tlabel\n0\tgood, yes\t1\n1\tNA\t0"),
         ("quoted.tsv", '"text"\t"label"\n"good, yes"\t"1"\n"NA"\t"0"\n'),
         ("rows.jsonl", '{"text": "good, yes", "label": 1}\n\n{"text": "NA", "label": "negative"}\n'),
+        ("lines.json", '{"text": "good, yes", "label": 1}\n{"text": "NA", "label": 0.0}\n'),
+        (
+            "wrapped.json",
+            json.dumps({"data": [{"text": "good, yes", "label": 1}, {"text": "NA", "label": 0}]}, indent=1),
+        ),
+        ("lists.json", '{"text": ["good, yes", "NA"], "label": [1, 0]}'),
     ],
 )
 def test_files_as_people_save_them(tmp_path, name, content):
@@ -69,7 +82,12 @@ def test_whatever_a_csv_writer_writes_reads_back(tmp_path_factory, texts, separa
         ("a.csv", "text,label\ncafé,1\n".encode("latin-1"), "line 2.*--encoding"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2: not valid JSON"),
         ("a.txt", "fine film\t1\ndull film\t0\n", "like a table"),
-        ("a.xlsx", "PK", "not a .csv"),
+        ("a.xlsx", "PK", "Save its sheet as CSV"),
+        ("a.docx", "PK", "not a .csv"),
+        ("a.json", '[\n{"text": "a"},\n]', "line [23]: not valid JSON"),
+        ("a.json", "3", "list of objects"),
+        ("a.parquet", "PAR1", "Cannot read"),
+        ("a.csv", "text,label\nfine,1\n".encode("utf-16"), "line 1.*--encoding"),
     ],
 )
 def test_what_cannot_be_read_names_its_cause(tmp_path, name, content, message):
@@ -91,18 +109,18 @@ def test_a_dataset_with_its_classes_in_another_order_matches_by_name():
         text=datasets.Value("string"), label=datasets.ClassLabel(names=["positive", "negative"])
     )
     rows = datasets.Dataset.from_dict({"text": ["a", "b"], "label": [0, 1]}, features)
-    assert classification.read(rows, Columns(), LABELS).labels.tolist() == [1, 0]
+    assert examples_in(rows).labels.tolist() == [1, 0]
 
 
 def test_frames_and_lists_are_data_too():
     frame = pandas.DataFrame({"text": ["a", "b"], "label": [1, 0]})
-    assert classification.read(frame, Columns(), LABELS).labels.tolist() == [1, 0]
-    assert classification.read(["a", "b"], Columns(), LABELS).texts == ["a", "b"]
-    assert classification.read([("a", "b")], Columns(), LABELS).texts == [("a", "b")]
+    assert examples_in(frame).labels.tolist() == [1, 0]
+    assert examples_in(["a", "b"]).texts == ["a", "b"]
+    assert examples_in([("a", "b")]).texts == [("a", "b")]
 
 
 def test_a_model_whose_labels_are_numbers_matches_them_as_names():
-    assert classification.read([{"text": "a", "label": 1}], Columns(), ("1", "2", "3")).labels.tolist() == [0]
+    assert examples_in([{"text": "a", "label": 1}], ("1", "2", "3")).labels.tolist() == [0]
 
 
 def test_rows_set_aside_keep_the_proportions_and_leave_no_twin_behind():
@@ -110,3 +128,44 @@ def test_rows_set_aside_keep_the_proportions_and_leave_no_twin_behind():
     held = examples.set_aside(20, seed=0)
     assert (len(examples), held.labels.sum()) == (100, 2)
     assert len(examples.distinct(excluding=[text.upper() for text in held.texts])) == 80
+
+
+FRAME = pandas.DataFrame({"text": ['say "no",\nthen go', "null", "NA"], "label": [1, 0, 1]}, index=[7, 3, 5])
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        *((f"{orient}.json", {"orient": orient}) for orient in ("columns", "records", "split", "index")),
+        ("a.jsonl", {"orient": "records", "lines": True}),
+        ("a.csv", {"sep": ";", "encoding": "utf-8-sig", "lineterminator": "\r\n"}),
+        ("a.tsv", {"sep": "\t"}),
+        ("a.parquet", {}),
+    ],
+)
+def test_whatever_pandas_writes_reads_back(tmp_path, name, save):
+    writer = {"jsonl": "json", "tsv": "csv"}.get(suffix := name.split(".")[1], suffix)
+    getattr(FRAME, f"to_{writer}")(tmp_path / name, **save)
+    examples = examples_in(tmp_path / name)
+    assert (examples.texts, examples.labels.tolist()) == (list(FRAME.text), list(FRAME.label))
+
+
+def test_a_datasets_folder_gives_the_split_that_suits_and_keeps_its_class_names(tmp_path):
+    features = datasets.Features(
+        text=datasets.Value("string"), label=datasets.ClassLabel(names=["positive", "negative"])
+    )
+    splits = {name: datasets.Dataset.from_dict({"text": [name], "label": [0]}, features) for name in ("train", "test")}
+    datasets.DatasetDict(splits).save_to_disk(tmp_path / "saved")
+    splits["train"].to_parquet(tmp_path / "files/train.parquet")
+    for data in (tmp_path / "saved", tmp_path / "files", tmp_path / "files/train.parquet"):
+        assert (examples_in(data).texts, examples_in(data).labels.tolist()) == (["train"], [1])
+    assert examples_in(f"{tmp_path / 'saved'}:test", split="validation").texts == ["test"]
+    with pytest.raises(InputError, match=r"no split 'validation'.*train, test"):
+        examples_in(tmp_path / "saved", split="validation")
+
+
+def test_a_stream_past_the_limit_is_sampled_evenly(monkeypatch):
+    monkeypatch.setattr(tables, "MOST_ROWS", 1000)
+    numbers = np.array([number for number, _ in tables.bounded("big", ((n, ["text"]) for n in range(50_000)))])
+    assert 400 < len(numbers) <= 1000
+    assert numbers.mean() == pytest.approx(25_000, rel=0.1)

@@ -1,7 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from compress.measure.comparison import Reference, judge
+from compress.data.examples import Examples
+from compress.measure.comparison import Reference
+from compress.measure.verdict import judge
+from compress.tasks.classification import Classification
 
 
 def confident(predictions, classes=2):
@@ -9,8 +14,9 @@ def confident(predictions, classes=2):
 
 
 def failures(original, candidate, labels, max_drop=1):
-    reference = Reference(original, labels, "abc"[: original.shape[1]])
-    return " ".join(judge(reference.compare(candidate), max_drop).failures)
+    task = Classification(SimpleNamespace(labels="abc"[: original.shape[1]], settings={}))
+    reference = Reference(task, Examples([""] * len(original), labels), {"logits": original}, "accuracy")
+    return " ".join(judge(reference.compare({"logits": candidate}), max_drop, task.estimate_share).failures)
 
 
 def flipped(labels, count):

@@ -34,6 +34,6 @@ def test_a_truncated_file_is_named_as_damage(checkpoint, tmp_path, name):
 
 def test_a_newer_format_is_refused_with_advice(checkpoint, tmp_path):
     checkpoint.save(tmp_path)
-    (tmp_path / "checkpoint.json").write_text('{"format_version": 2}')
+    (tmp_path / "checkpoint.json").write_text('{"format_version": 99}')
     with pytest.raises(compress.InputError, match="Upgrade"):
         load_checkpoint(tmp_path)

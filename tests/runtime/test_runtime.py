@@ -58,7 +58,7 @@ def test_what_is_not_text_is_a_type_error(loaded, bad):
     [
         ("model.onnx", lambda content: content[:-9], "checksum"),
         ("manifest.json", lambda content: content[:40], "damaged"),
-        ("manifest.json", lambda content: json.dumps(json.loads(content) | {"format_version": 2}).encode(), "upgrade"),
+        ("manifest.json", lambda content: json.dumps(json.loads(content) | {"format_version": 99}).encode(), "upgrade"),
     ],
 )
 def test_a_damaged_or_newer_bundle_is_refused(bundle, tmp_path, name, change, message):

@@ -117,7 +117,7 @@ def test_the_shipped_schema_is_current():
         ("stages: [{stage: quantize}, {stage: prune, ffn: 0.5}]", "must be the last"),
         ("model: x\n\tdata: y", "line 2"),
         ("model: !!python/object/apply:os.getcwd []", "not valid YAML"),
-        ("format_version: 2", "Upgrade"),
+        ("format_version: 99", "Upgrade"),
         ("- a list", "not a recipe"),
     ],
 )

@@ -1,0 +1,66 @@
+"""Tagging, answering, embeddings and reranking: `run` beside the peers' INT8, judged on rows that it never saw."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from benchmarks.cases import CASES, Case
+from benchmarks.chains import build
+from benchmarks.peers.environment import race_among_peers
+from compress.reporting.terminal import table
+
+
+def measure(name: str, case: Case, data: Path, work: Path) -> Any:
+    files = case.files(data, work / name)
+    methods = {"export": "export", "run": f"run --data {{train}} --eval {{dev}} --max-drop 1 --budget {case.budget}"}
+    built = [build(case.model, [command], work / name / method, files) for method, command in methods.items()]
+    results = race_among_peers(
+        work / "venv",
+        model=case.model,
+        train=files["train"],
+        judged=[files["unseen"], *([data / case.elsewhere] if case.elsewhere else [])],
+        work=work / name / "peers",
+        ours=[folder for folder, _ in built],
+        score_every_peer=False,
+    )
+    for model, method, (_, minutes) in zip(results["models"], methods, built):
+        model.update(name=method, minutes=minutes)
+    return results
+
+
+def show(results: dict[str, Any]) -> None:
+    timed = ["p50_ms", "mean_ms", "times_fastest_peer", "size_mb"]
+    table(
+        ["case", "model", "rows", "metric", "score", "drop", "low", "high", *timed],
+        [
+            [
+                case,
+                model["name"],
+                *map(seen.get, ("examples", "metric", "score", "drop")),
+                *seen["interval"],
+                *map(model.get, timed),
+            ]
+            for case, raced in results.items()
+            for model in raced["models"]
+            for seen in model["comparisons"]
+        ],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with conll2003, squad, stsb and wikiqa")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--work", type=Path, default=Path("benchmarks/work"))
+    parser.add_argument("--json", type=Path, default=Path("benchmarks/work/tasks.json"))
+    arguments = parser.parse_args()
+    results = json.loads(arguments.json.read_text()) if arguments.json.exists() else {}
+    for name in arguments.only:
+        results[name] = measure(name, CASES[name], arguments.data, arguments.work)
+        arguments.json.write_text(json.dumps(results, indent=2) + "\n")
+    show(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Working out a transformers model's task, labels and tokenizer from its configuration."""
+
+from copy import deepcopy
+from typing import Any
+
+from tokenizers import normalizers
+
+from compress.errors import InputError
+from compress.importers.sentence_models import SentenceModel
+from compress.tasks import TASKS
+from compress.tasks.interface import Interface
+
+_BY_PROBLEM = {"multi_label_classification": "multi-label-classification", "regression": "regression"}
+
+
+def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
+    """`classes` are the names of the transformers classes that the model was saved from."""
+    head = next(iter(classes), "ForSequenceClassification").partition("For")[2]
+    if sentence.embeds:
+        return "embeddings"
+    if head == "SequenceClassification":
+        return _BY_PROBLEM.get(config.problem_type, "reranking" if config.num_labels == 1 else "text-classification")
+    matching = [task.name for task in TASKS.values() if task.head == head.replace("PreTraining", "MaskedLM")]
+    if not matching:
+        raise InputError(f"A {classes[0]} does none of the supported tasks: {', '.join(TASKS)}.")
+    return matching[0]
+
+
+def interface_of(config: Any, tokenizer: Any, name: str, task: str, sentence: SentenceModel, longest: int) -> Interface:
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not hasattr(tokenizer, "backend_tokenizer"):
+        raise InputError(f"{name} has no tokenizer. Save one beside the model with tokenizer.save_pretrained().")
+    if len(tokenizer) > config.vocab_size:
+        raise InputError(f"The tokenizer of {name} has {len(tokenizer)} tokens, but the model {config.vocab_size}.")
+    if tokenizer.truncation_side != "right":
+        raise InputError(f"The tokenizer of {name} cuts long texts on the left, which is not supported.")
+    backend = deepcopy(tokenizer.backend_tokenizer)
+    backend.no_padding()
+    backend.no_truncation()
+    if sentence.lower_case:
+        backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [backend.normalizer])])
+    labels = tuple(str(config.id2label[index]) for index in range(config.num_labels))
+    settings: dict[str, Any] = {}
+    if task == "embeddings":
+        prompts = {"prompts": sentence.prompts, "default_prompt_name": sentence.default_prompt_name}
+        settings = {"dimensions": config.hidden_size, **prompts}
+    elif task == "fill-mask":
+        settings = {"mask": tokenizer.mask_token}
+    elif TASKS[task].kind == "value":
+        settings = {"sigmoid": _squashes(config, task, sentence)}
+    max_length = int(min(sentence.max_length or tokenizer.model_max_length, longest))
+    interface = Interface(task, labels if TASKS[task].has_labels else (), backend.to_str(), max_length, settings)
+    TASKS[task](interface).check(name)
+    return interface
+
+
+def _squashes(config: Any, task: str, sentence: SentenceModel) -> bool:
+    """A cross-encoder's own setting comes first. Without one, transformers' pipeline applies a sigmoid."""
+    stored = getattr(config, "sentence_transformers", {}).get("activation_fn")
+    chosen = sentence.score_activation or stored or getattr(config, "sbert_ce_default_activation_function", None)
+    return task != "regression" if chosen is None else chosen.endswith("Sigmoid")

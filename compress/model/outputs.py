@@ -1,0 +1,30 @@
+"""What each kind of output means, so that pruning and distillation need not know the task."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from compress.choices import OutputKind
+from compress.model.positions import MASKED
+
+MEASUREMENTS = ("value", "vector")
+"""The kinds that are compared by distance. The others are choices, and are compared as probabilities."""
+
+
+class Choices(NamedTuple):
+    logits: Tensor
+    """(batch, choices, options)."""
+    weights: Tensor
+    """(batch, choices). Padding has none."""
+
+
+def as_choices(kind: OutputKind, outputs: Tensor, mask: Tensor) -> Choices:
+    if kind == "tags":
+        # Most tags are never in doubt, so a mean over tokens would drown the few that are.
+        return Choices(outputs, mask / mask.sum(1, keepdim=True).sqrt())
+    if kind == "span":
+        logits = outputs.transpose(1, 2) + MASKED * (1 - mask[:, None])
+    else:
+        logits = torch.stack([outputs, torch.zeros_like(outputs)], -1) if kind == "labels" else outputs[:, None]
+    return Choices(logits, logits.new_full(logits.shape[:2], logits.shape[1] ** -0.5))

@@ -1,0 +1,94 @@
+"""How attention knows where tokens are, in the models that do not only add positions to their embeddings."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from compress.model.architecture import Architecture, LayerSize, Relative
+
+MASKED = -1e4
+
+
+class Positions(nn.Module):
+    """Turns queries and keys, or adds to their scores. Each table has a row for each bucket of distances."""
+
+    def __init__(self, architecture: Architecture, size: LayerSize) -> None:
+        super().__init__()
+        self.head_size, self.relative = architecture.head_size, architecture.relative
+        self.rotary_base, self.reach = size.rotary_base, size.reach
+        kind, buckets = (self.relative.kind, self.relative.buckets) if self.relative else (None, 0)
+        self.biases = nn.Embedding(buckets, size.heads) if kind == "bias" else None
+        self.keys = nn.Embedding(buckets, size.heads * self.head_size) if kind == "disentangled" else None
+        self.queries = nn.Embedding(buckets, size.heads * self.head_size) if kind == "disentangled" else None
+
+    @property
+    def is_idle(self) -> bool:
+        return self.relative is None and self.rotary_base is None and self.reach is None
+
+    def keep_heads(self, heads: Tensor, columns: Tensor) -> None:
+        for table, kept in ((self.biases, heads), (self.keys, columns), (self.queries, columns)):
+            if table is not None:
+                table.weight = nn.Parameter(table.weight[:, kept].contiguous(), requires_grad=False)
+
+    def forward(self, q: Tensor, k: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """q: (batch, few, inner). k: (batch, length, inner). The bias is (batch or 1, heads or 1, few, length)."""
+        if self.is_idle:
+            return q, k, None
+        if self.rotary_base is not None:
+            q, k = (_rotate(x, self.head_size, self.rotary_base) for x in (q, k))
+        places = torch.arange(k.shape[1], device=k.device)
+        distance = places[: q.shape[1], None] - places
+        if self.reach is not None:
+            return q, k, ((distance.abs() > self.reach).to(q.dtype) * MASKED)[None, None]
+        if self.relative is not None and self.biases is not None:
+            return q, k, self.biases(_sided_buckets(distance, self.relative)).permute(2, 0, 1)[None]
+        if self.relative is not None and self.keys is not None and self.queries is not None:
+            buckets = _centred_buckets(distance, self.relative)
+            by_query = self._against(q, self.keys.weight, buckets)
+            by_key = self._against(k, self.queries.weight, buckets.T).transpose(2, 3)
+            return q, k, (by_query + by_key) * self.head_size**-0.5
+        return q, k, None
+
+    def _against(self, x: Tensor, table: Tensor, buckets: Tensor) -> Tensor:
+        """Return each token's product with the rows that `buckets` names for it, head by head."""
+        products = split_heads(x, self.head_size) @ split_heads(table[None], self.head_size).transpose(2, 3)
+        return products.gather(3, buckets.expand(*products.shape[:2], -1, -1))
+
+
+def split_heads(x: Tensor, head_size: int) -> Tensor:
+    """(batch, length, heads * head_size) to (batch, heads, length, head_size)."""
+    return x.unflatten(-1, (-1, head_size)).transpose(1, 2)
+
+
+def _rotate(x: Tensor, head_size: int, base: float) -> Tensor:
+    rates = 1 / base ** (torch.arange(0, head_size, 2, device=x.device).float() / head_size)
+    angles = torch.arange(x.shape[1], device=x.device)[:, None, None] * rates
+    cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
+    first, second = x.unflatten(-1, (-1, head_size)).split(head_size // 2, -1)
+    return torch.cat([first * cos - second * sin, second * cos + first * sin], -1).flatten(2)
+
+
+def _sided_buckets(distance: Tensor, relative: Relative) -> Tensor:
+    """Half of the buckets are for each direction, and half of those are exact."""
+    side, exact, farthest = relative.buckets // 2, relative.buckets // 4, relative.farthest or relative.buckets
+    far = [
+        int(math.log(gap / exact) / math.log(farthest / exact) * (side - exact) + 1e-6)
+        for gap in range(exact, farthest)
+    ]
+    return _look_up([*range(exact), *(exact + step for step in far), side - 1], distance) + (distance < 0) * side
+
+
+def _centred_buckets(distance: Tensor, relative: Relative) -> Tensor:
+    """The middle bucket is for no distance, and the middle half is exact."""
+    side, exact, farthest = relative.buckets // 2, relative.buckets // 4, relative.farthest
+    steps = [*range(side + 1)]
+    if farthest is not None:
+        scale = (exact - 1) / math.log((farthest - 1) / exact)
+        steps[exact:] = (exact + math.ceil(math.log(gap / exact) * scale - 1e-6) for gap in range(exact, farthest + 1))
+    return (side + distance.sign() * _look_up(steps, distance)).clamp(0, relative.buckets - 1)
+
+
+def _look_up(buckets: list[int], distance: Tensor) -> Tensor:
+    """A table, since engines round logarithms differently, and a bucket's edge often falls on a whole number."""
+    return torch.tensor(buckets, device=distance.device)[distance.abs().clamp(max=len(buckets) - 1)]

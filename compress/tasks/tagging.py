@@ -1,0 +1,133 @@
+"""Token classification. Sentences are joined into raw text, since that is what an app sends."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from compress.choices import Metric
+from compress.data.cells import LabelMatcher, as_structure, objects
+from compress.data.columns import TEXT_NAMES, find_column, label_column, plain, text_columns
+from compress.data.examples import Columns, Examples
+from compress.data.opening import read_table
+from compress.data.tables import Table, is_blank
+from compress.errors import InputError
+from compress.tasks import sheets
+from compress.tasks.sheets import Sheet
+from compress.tasks.task import Choose, ClassCount, Outputs, Task, Variation, labels_of, likeliest
+from edge_runtime.tagging import OUTSIDE, group, split_tag
+from edge_runtime.text import Text
+
+Entities = tuple[tuple[str, int, int], ...]
+"""Each one's kind, and its characters."""
+
+WORDS_NAMES = ("tokens", "words")
+
+
+class Tagging(Task):
+    """Its outputs have each word's `spans` and `logits`, and how many `words` each row has."""
+
+    name = "token-classification"
+    head = "TokenClassification"
+    kind = "tags"
+    metrics = ("entity-f1", "file-entity-f1")
+    guards = ("file-entity-f1",)
+    variation = Variation(spliced=0.4, scrambled=0.03, length_power=0)
+    label_names = ("tags", "nertags", "ner", "labels", "label", "tag")
+
+    def table(self, data: Any, columns: Columns, split: str, is_known_column: Callable[[str], bool]) -> Table:
+        def is_tag(field: str) -> bool:
+            return bool(re.fullmatch(r"O|[BIESLU]-\S+", field.upper())) or field in self.labels
+
+        return read_table(
+            data, columns.encoding, split, lambda x: is_known_column(x) or plain(x) in WORDS_NAMES, is_tag
+        )
+
+    def examples(self, table: Table, columns: Columns) -> Examples:
+        words = find_column(table, columns.text_column, WORDS_NAMES, "--text-column")
+        words = text_columns(table, columns, [1])[0] if words is None else words
+        others = [index for index, name in enumerate(table.columns) if plain(name) in TEXT_NAMES]
+        tags = label_column(table, columns, [words, *others], self.label_names)
+        self.announce(table, [words], [] if tags is None else [tags])
+        sentences = [_listed(cell) for _, cell in table.cells(words)]
+        texts: list[Text] = [" ".join(map(str, sentence)) for sentence in sentences]
+        if tags is None:
+            return Examples(texts)
+        spell, labels = self._speller(table.class_names.get(table.columns[tags])), []
+        for sentence, (number, cell) in zip(sentences, table.cells(tags)):
+            found, lengths = _listed(cell), [len(str(word)) for word in sentence]
+            if len(found) != len(sentence):
+                raise InputError(f"{table.place(number)}: {len(sentence)} words, but {len(found)} tags.")
+            spans = [(end - 1 - n, end - 1) for n, end in zip(lengths, accumulate(n + 1 for n in lengths))]
+            labels.append(_entities([spell(str(tag), table.place(number)) for tag in found], spans))
+        return Examples(texts, objects(labels))
+
+    def _speller(self, class_names: Sequence[str] | None) -> Callable[[str, str], str]:
+        """Return a function that spells a tag as the model does. The model may lack B- where the data has it."""
+        matcher = LabelMatcher(self.labels, class_names)
+        kinds = {split_tag(label)[1].casefold(): split_tag(label)[1] for label in self.labels}
+
+        def spell(tag: str, place: str) -> str:
+            position, kind = split_tag(tag[:1].upper() + tag[1:])
+            if tag not in self.labels and matcher.find(tag) is None and kind.casefold() in kinds:
+                return f"{position}-{kinds[kind.casefold()]}"
+            return self.labels[matcher.index(tag, place)]
+
+        return spell
+
+    def outputs(self, model: Any, texts: list[Text], examples: Examples) -> Outputs:
+        tagged = [(document.words(model.by_spaces), logits) for document, logits in model.tagged(texts, "logits")]
+        return {
+            "words": np.array([len(firsts) for (firsts, _), _ in tagged]),
+            "spans": np.array([span for (_, spans), _ in tagged for span in spans], dtype=np.int32).reshape(-1, 2),
+            "logits": np.concatenate([logits[firsts] for (firsts, _), logits in tagged]),
+            "truncated": np.zeros(len(texts), dtype=bool),
+        }
+
+    def sheet(self, metric: Metric, outputs: Outputs, examples: Examples) -> Sheet:
+        found = self._found(outputs, likeliest, examples.texts if metric == "file-entity-f1" else None)
+        rows = [(len({*ours} & {*right}), len(ours), len(right)) for ours, right in zip(found, labels_of(examples))]
+        return Sheet(np.array(rows), sheets.f1)
+
+    def as_labels(self, outputs: Outputs, examples: Examples, choose: Choose) -> np.ndarray:
+        return objects(self._found(outputs, choose, None))
+
+    def other_drops(
+        self, metric: Metric, original: Outputs, candidate: Outputs, examples: Examples
+    ) -> dict[str, float]:
+        return {} if examples.labels is None else super().other_drops(metric, original, candidate, examples)
+
+    def by_class(self, outputs: Outputs, examples: Examples) -> dict[str, ClassCount]:
+        found, labels = self._found(outputs, likeliest, None), labels_of(examples)
+        both = [{*ours} & {*right} for ours, right in zip(found, labels)]
+        counts = [Counter(kind for row in rows for kind, _, _ in row) for rows in (both, found, labels)]
+        kinds = dict.fromkeys(split_tag(label)[1] for label in self.labels if label != OUTSIDE)
+        return {kind: ClassCount(*(count[kind] for count in counts)) for kind in kinds}
+
+    def _found(self, outputs: Outputs, choose: Choose, spaced: list[Text] | None) -> list[Entities]:
+        """With `spaced`, words are what lies between those texts' spaces, and not what the tokenizer splits off."""
+        tags, spans = [self.labels[index] for index in choose(outputs["logits"]).tolist()], outputs["spans"].tolist()
+        found = []
+        for row, (first, stop) in enumerate(pairwise([0, *outputs["words"].cumsum().tolist()])):
+            row_tags, row_spans = tags[first:stop], spans[first:stop]
+            if spaced is not None and row_tags:
+                starts, row_spans = (
+                    [a for a, _ in row_spans],
+                    [m.span() for m in re.finditer("[^ ]+", str(spaced[row]))],
+                )
+                row_tags = [row_tags[max(bisect_right(starts, start) - 1, 0)] for start, _ in row_spans]
+            found.append(_entities(row_tags, row_spans))
+        return found
+
+
+def _entities(tags: list[str], spans: Sequence[Sequence[int]]) -> Entities:
+    return tuple((kind, spans[first][0], spans[stop - 1][1]) for kind, first, stop in group(tags))
+
+
+def _listed(cell: Any) -> list[Any]:
+    content = as_structure(cell)
+    return content if isinstance(content, list) else [] if is_blank(cell) else str(cell).split()

@@ -1,0 +1,78 @@
+"""What every task's model shares: a graph, a tokenizer, and the checks on what it is called with."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from edge_runtime.graph import Arrays, Graph
+from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
+
+# Enough to keep the matrix kernels busy, and few enough that activations stay in the cache.
+BATCH_TOKENS = 256
+
+Settings = Mapping[str, Any]
+"""What a task needs beyond its labels, as the manifest stores it."""
+
+
+class TextModel:
+    """Call it with one input or a list of them. It holds no state, so threads may share it."""
+
+    task: ClassVar[str]
+    raw_output: ClassVar[str] = "logits"
+
+    def __init__(self, graph: Graph, encoder: TextEncoder, labels: Sequence[str], settings: Settings) -> None:
+        self.graph, self.encoder, self.labels, self.settings = graph, encoder, list(labels), settings
+
+    @classmethod
+    def encoder_for(cls, tokenizer_json: str, max_length: int, settings: Settings) -> TextEncoder:
+        return TextEncoder(tokenizer_json, max_length)
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        raise NotImplementedError
+
+    def run(self, inputs: Arrays) -> Arrays:
+        """Run the bare graph on token ids."""
+        return self.graph.run(inputs)
+
+    def each_output(self, name: str, rows: Sequence[Tokens]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each row's index and its output, in any order. An output for each token includes the padding's."""
+        for group in similar_lengths(rows, BATCH_TOKENS):
+            yield from zip(group, self.graph.run(pad([rows[index] for index in group]))[name])
+
+    def output(self, name: str, rows: Sequence[Tokens]) -> list[np.ndarray]:
+        outputs = dict(self.each_output(name, rows))
+        return [outputs[index] for index in range(len(rows))]
+
+
+def as_texts(text: Any, pair: Any = None, parts: Sequence[int] = (1, 2)) -> list[Text]:
+    """Return a call's inputs as a list. `parts` is how many strings each of them may have."""
+    texts = _as_list(text)
+    if pair is not None:
+        pairs = _as_list(pair)
+        if isinstance(text, str) != isinstance(pair, str) or len(texts) != len(pairs):
+            raise ValueError("Give two strings, or two lists of the same length.")
+        texts = list(zip(texts, pairs))
+    for index, item in enumerate(texts):
+        strings = item if isinstance(item, tuple | list) and len(item) == 2 else [item]
+        if len(strings) not in parts or not all(isinstance(string, str) for string in strings):
+            wanted = " or ".join(("a string", "a pair of strings")[count - 1] for count in parts)
+            raise TypeError(f"Input {index} must be {wanted}, not {type(item).__name__}.")
+    return texts
+
+
+def likeliest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Return the indices of the highest scores, the highest first."""
+    if count < 1:
+        raise ValueError(f"top_k must be at least 1, not {count}.")
+    best = np.sort(np.argpartition(-scores, count)[:count]) if count < len(scores) else np.arange(len(scores))
+    return best[np.argsort(-scores[best], kind="stable")]
+
+
+def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
+    powers = np.exp(logits - logits.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | dict) else [value]
