@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.chains import build
-from benchmarks.peers.environment import race_among_peers
+from benchmarks.peers.environment import among_peers
 from compress.reporting.terminal import table
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -60,8 +60,9 @@ def main() -> None:
     methods, work = HEADLINE | OTHERS, arguments.work
     names = dict.fromkeys(["export", *(arguments.only or (methods if arguments.all else HEADLINE))])
     built = {name: build(MODEL, methods[name], work / name, files) for name in names}
-    results = race_among_peers(
+    results = among_peers(
         work / "venv",
+        "race",
         model=MODEL,
         train=files["train"],
         judged=[files["dev"]],

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.cases import CASES, Case
 from benchmarks.chains import build
-from benchmarks.peers.environment import race_among_peers
+from benchmarks.peers.environment import among_peers
 from compress.reporting.terminal import table
 
 
@@ -15,8 +15,9 @@ def measure(name: str, case: Case, data: Path, work: Path) -> Any:
     files = case.files(data, work / name)
     methods = {"export": "export", "run": f"run --data {{train}} --eval {{dev}} --max-drop 1 --budget {case.budget}"}
     built = [build(case.model, [command], work / name / method, files) for method, command in methods.items()]
-    results = race_among_peers(
+    results = among_peers(
         work / "venv",
+        "race",
         model=case.model,
         train=files["train"],
         judged=[files["unseen"], *([data / case.elsewhere] if case.elsewhere else [])],

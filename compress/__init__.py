@@ -8,6 +8,7 @@ from compress.errors import CompressError, InputError
 
 if TYPE_CHECKING:
     from compress.verbs.bench import bench
+    from compress.verbs.check import check
     from compress.verbs.distill import distill
     from compress.verbs.eval import eval
     from compress.verbs.export import export
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
     from compress.verbs.predict import predict
     from compress.verbs.prune import prune
     from compress.verbs.quantize import quantize
+    from compress.verbs.report import report
     from compress.verbs.run import run
 
 __all__ = ["CompressError", "InputError", "bench", "distill", "eval", "export", "inspect", "predict", "prune"]
-__all__ += ["quantize", "run"]
+__all__ += ["check", "quantize", "report", "run"]
 
 # ONNX Runtime's official builds send telemetry unless this is set before they load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -36,10 +36,6 @@ def check_version(path: Path, found: int, newest: int) -> None:
         raise InputError(f"{path} has format version {found}, and this compress reads up to {newest}. Upgrade it.")
 
 
-def folder_bytes(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-
-
 class Output:
     """A folder to be written. Work goes on in a hidden folder beside it, which only a resumable job leaves behind."""
 

@@ -26,6 +26,10 @@ class ClassChange(BaseModel):
     original_f1: float
     f1: float
 
+    @property
+    def drop(self) -> float:
+        return self.original_f1 - self.f1
+
 
 class Comparison(BaseModel):
     """A model against its original on the same rows, in points. Scores and measured drops need labels."""
@@ -63,8 +67,16 @@ class Verdict(BaseModel):
 
 
 class Evaluation(BaseModel):
+    format: Literal["compress-evaluation"] = "compress-evaluation"
+    format_version: int = 1
+    model: str
+    measured_on: str | None = None
+    """A device or an emulated CPU, if it was not this machine."""
+    million_instructions: float | None = None
+    """For one row, on an emulated ARM CPU."""
     metric: str
-    score: float
+    score: float | None
+    """It is only missing where a baseline was saved from rows without labels."""
     examples: int
     macro_f1: float | None
     other_scores: dict[str, float]
@@ -76,19 +88,83 @@ class Evaluation(BaseModel):
 class Timing(Latency):
     model: str
     precision: str
+    batch_size: int = 1
+    """How many rows the latency is of."""
     rows_per_second: float
-    load_seconds: float
-    peak_mb: float | None
+    load_seconds: float | None = None
+    peak_mb: float | None = None
     size_mb: float
+    nodes: dict[str, int] | None = None
+    """On a GPU, how many nodes each of ONNX Runtime's providers ran."""
 
 
 class Benchmark(BaseModel):
+    format: Literal["compress-benchmark"] = "compress-benchmark"
+    format_version: int = 1
     cpu: str
+    gpu: str | None = None
+    remote: bool = False
     threads: int
     batch_size: int
-    """For throughput. Latency is of one row."""
+    """For throughput on a CPU."""
     examples: int
     models: list[Timing]
+
+
+class Count(BaseModel):
+    model: str
+    precision: str
+    million_instructions: float | None
+    """The mean for one row, from text to answer. Only ARM CPUs have it."""
+    agreement: float
+    """With the same model on this machine's own CPU."""
+    size_mb: float
+
+
+class Emulation(BaseModel):
+    """An emulator's times mean nothing, so there are none here."""
+
+    format: Literal["compress-emulation"] = "compress-emulation"
+    format_version: int = 1
+    emulated_cpu: str
+    examples: int
+    models: list[Count]
+
+
+class Outcome(BaseModel):
+    """How a candidate fared against one limit."""
+
+    name: str
+    passed: bool
+    detail: str
+
+
+class Slice(BaseModel):
+    name: str
+    examples: int
+    original_score: float | None = None
+    score: float | None = None
+    drop: float | None = None
+
+
+class ChangedRow(BaseModel):
+    row: int
+    """Its line in a text file, or else its number."""
+    hash: str
+    text: str | tuple[str, str] | None
+
+
+class Check(BaseModel):
+    format: Literal["compress-check"] = "compress-check"
+    format_version: int = 1
+    passed: bool
+    candidate: str
+    baseline: str
+    measured_on: str | None
+    comparison: Comparison
+    outcomes: list[Outcome]
+    slices: list[Slice]
+    changed: list[ChangedRow]
 
 
 class Description(BaseModel):

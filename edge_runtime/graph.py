@@ -8,6 +8,10 @@ import onnxruntime
 
 Arrays = dict[str, np.ndarray]
 
+CUDA = "CUDAExecutionProvider"
+# On a CPU, enough to keep the matrix kernels busy, and few enough that activations stay in the cache.
+BATCH_TOKENS, GPU_BATCH_TOKENS = 256, 32_768
+
 
 class Graph(Protocol):
     """Named arrays in, named arrays out. Inputs that the graph does not take are ignored."""
@@ -23,9 +27,11 @@ class OnnxGraph:
         # Worker threads stop spinning between calls, so that an idle model costs the app nothing.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         providers = ["CPUExecutionProvider"]
-        if target == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-            providers.insert(0, "CUDAExecutionProvider")
+        if target == "cuda" and CUDA in onnxruntime.get_available_providers():
+            onnxruntime.preload_dlls()
+            providers.insert(0, CUDA)
         self._session = onnxruntime.InferenceSession(model, options, providers=providers)
+        self.on_gpu = CUDA in self._session.get_providers()
         self.inputs = [value.name for value in self._session.get_inputs()]
         self.outputs = [value.name for value in self._session.get_outputs()]
 

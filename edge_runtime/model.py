@@ -5,11 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from edge_runtime.graph import Arrays, Graph
+from edge_runtime.graph import BATCH_TOKENS, GPU_BATCH_TOKENS, Arrays, Graph
 from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
-
-# Enough to keep the matrix kernels busy, and few enough that activations stay in the cache.
-BATCH_TOKENS = 256
 
 Settings = Mapping[str, Any]
 """What a task needs beyond its labels, as the manifest stores it."""
@@ -23,6 +20,7 @@ class TextModel:
 
     def __init__(self, graph: Graph, encoder: TextEncoder, labels: Sequence[str], settings: Settings) -> None:
         self.graph, self.encoder, self.labels, self.settings = graph, encoder, list(labels), settings
+        self.batch_tokens = GPU_BATCH_TOKENS if getattr(graph, "on_gpu", False) else BATCH_TOKENS
 
     @classmethod
     def encoder_for(cls, tokenizer_json: str, max_length: int, settings: Settings) -> TextEncoder:
@@ -37,7 +35,7 @@ class TextModel:
 
     def each_output(self, name: str, rows: Sequence[Tokens]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each row's index and its output, in any order. An output for each token includes the padding's."""
-        for group in similar_lengths(rows, BATCH_TOKENS):
+        for group in similar_lengths(rows, self.batch_tokens):
             yield from zip(group, self.graph.run(pad([rows[index] for index in group]))[name])
 
     def output(self, name: str, rows: Sequence[Tokens]) -> list[np.ndarray]:

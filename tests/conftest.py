@@ -11,6 +11,7 @@ from hypothesis import settings
 import compress
 from compress import progress
 from compress.cli import main
+from compress.devices.emulator_setup import set_up
 from compress.sources import Source
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -78,3 +79,8 @@ def float_bundle(model, shared):
 @pytest.fixture(scope="session")
 def bundle(float_bundle, shared):
     return compress.quantize(float_bundle, out=shared / "int8").path
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    return set_up()

@@ -1,6 +1,5 @@
 """Each peer's INT8 model, in every setting that might be its fastest."""
 
-import platform
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.optimizer import optimize_model
 from optimum import onnxruntime as optimum
 
+from compress.measure.machine import is_arm
 from edge_runtime.graph import Arrays
 
 Peer = tuple[str, Path, Callable[[Arrays], Sequence[np.ndarray]]]
@@ -39,7 +39,7 @@ def build_peers(model: str, task: str, calibration: Sequence[Arrays], work: Path
 
 def _optimum(exported: Path, work: Path) -> Iterator[Peer]:
     presets = optimum.AutoQuantizationConfig
-    preset = presets.arm64 if platform.machine() in ("arm64", "aarch64") else presets.avx512_vnni
+    preset = presets.arm64 if is_arm() else presets.avx512_vnni
     for per_channel in (False, True):
         name = f"Optimum dynamic INT8, per {'channel' if per_channel else 'tensor'}"
         folder = work / f"optimum-{per_channel}"

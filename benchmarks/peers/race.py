@@ -1,7 +1,5 @@
 """Time the peers and our models in one process. Ours go from text to answer; the peers are handed token ids."""
 
-import json
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +10,8 @@ import numpy as np
 
 from benchmarks.peers.building import build_peers
 from compress.data.examples import Columns
-from compress.folders import folder_bytes
 from compress.measure.comparison import Reference
-from compress.measure.footprint import download_bytes
+from compress.measure.footprint import download_bytes, folder_bytes
 from compress.measure.machine import cpu_name
 from compress.measure.timing import time_calls
 from compress.results import Latency
@@ -81,7 +78,3 @@ def race(model: str, train: str, judged: list[str], work: str, ours: list[str], 
 def _each(call: Call, windows: Sequence[Arrays]) -> None:
     for window in windows:
         call(window)
-
-
-if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(json.dumps(race(**json.load(sys.stdin))))

@@ -6,7 +6,21 @@ import sys
 
 import typer
 
-from compress.cli import bench, distill, eval, export, inspect, predict, prune, quantize, recipes, run
+from compress.cli import (
+    bench,
+    check,
+    distill,
+    emulator,
+    eval,
+    export,
+    inspect,
+    predict,
+    prune,
+    quantize,
+    recipes,
+    report,
+    run,
+)
 from compress.errors import CompressError, first_line
 
 app = typer.Typer(
@@ -17,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for verb in (run, distill, prune, quantize, export, eval, bench, predict, inspect, recipes):
+for verb in (run, distill, prune, quantize, export, eval, bench, check, predict, inspect, report, recipes, emulator):
     app.command(verb.__name__.rpartition(".")[2])(verb.command)
 
 
@@ -37,6 +51,8 @@ def main() -> None:
 def _message(error: Exception) -> str:
     if isinstance(error, CompressError):
         return str(error)
+    if isinstance(error, ModuleNotFoundError):
+        return f"This needs {error.name}, which the gate's light install leaves out. Use bundles, or install compress whole."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {first_line(error)}. Set COMPRESS_DEBUG=1 to see where."

@@ -1,4 +1,7 @@
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
 
 from compress.cli import options
 from compress.cli.calling import call
@@ -9,6 +12,10 @@ def command(
     model: options.Model,
     data: options.Data,
     metric: options.Metric = None,
+    save: Annotated[Path | None, Option(help="Keep each row's result here, as a baseline for check.")] = None,
+    overwrite: options.Overwrite = False,
+    on: options.On = None,
+    emulate: options.Emulate = None,
     json: options.Json = False,
     **shared: Any,
 ) -> None:

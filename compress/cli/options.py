@@ -17,8 +17,9 @@ Data = Annotated[Path, Option(help=_DATA)]
 OptionalData = Annotated[Path | None, Option(help=_DATA)]
 Eval = Annotated[Path | None, Option(help="Rows to judge the result by. Nothing trains on them.")]
 Out = Annotated[Path, Option(help="The folder to write.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in that folder.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+MaxDrop = Annotated[float | None, Option(help="Points of the metric that may be lost.  [default: 1]")]
 Budget = Annotated[str | None, Option(help="Time for the whole command, such as 90s, 15m or 1h.")]
 Steps = Annotated[int | None, Option(help="Train this many steps, in place of a budget.")]
 Seed = Annotated[int | None, Option(help="Seeds the augmented text and its order.  [default: 0]")]
@@ -40,7 +41,9 @@ Encoding = Annotated[str | None, Option(help="The data's encoding.  [default: ut
 Labels = Annotated[str | None, Option(help="What zero-shot classification chooses from: sport,science")]
 Template = Annotated[str | None, Option(help="Its hypothesis.  [default: This example is {}.]")]
 
-LearningRate = Annotated[float | None, Option(help="AdamW's rate.  [default: 1e-4 at a width of 768, and 1e-5 for qat]")]
+LearningRate = Annotated[
+    float | None, Option(help="AdamW's rate.  [default: 1e-4 at a width of 768, and 1e-5 for qat]")
+]
 BatchTokens = Annotated[int | None, Option(help="Tokens in a step, over all processes.  [default: 2048]")]
 Accumulate = Annotated[int | None, Option(help="Split each step into this many passes, to save memory.")]
 Precision = Annotated[choices.Precision | None, Option(help="For training. auto is bf16 where the hardware has it.")]

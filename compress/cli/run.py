@@ -12,7 +12,7 @@ def command(
     out: options.Out,
     data: options.OptionalData = None,
     eval: options.Eval = None,
-    max_drop: Annotated[float | None, Option(help="Points of the metric that may be lost.  [default: 1]")] = None,
+    max_drop: options.MaxDrop = None,
     budget: options.Budget = None,
     metric: options.Metric = None,
     target: options.Target = None,

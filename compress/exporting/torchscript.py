@@ -136,7 +136,3 @@ def load_torchscript(folder: Path, threads: int | None = None) -> TextModel:
             return interface.predictor(TorchGraph(torch.jit.load(folder / MODULE_FILE), interface, threads))
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{folder} is damaged: {first_line(error)}. Export it again.") from error
-
-
-def stored_precision(folder: Path) -> str:
-    return str(json.loads((folder / EXPORT_FILE).read_bytes())["precision"])

@@ -1,12 +1,15 @@
 """What a model is made of."""
 
+import json
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from compress.folders import folder_bytes
+from compress.folders import EXPORT_FILE
+from compress.measure.footprint import folder_bytes
 from compress.results import Description
 from compress.sources import Source
+from edge_runtime.manifest import MANIFEST_FILE
 
 if TYPE_CHECKING:
     from compress.exporting.bundles import Exported
@@ -17,17 +20,21 @@ def describe(source: Source) -> Description:
     if source.is_trainable:
         description = describe_checkpoint(source.checkpoint)
     elif source.kind == "torchscript":
-        from compress.exporting.torchscript import stored_precision
-
         model = source.predictor()
         facts: dict[str, Any] = {"task": model.task, "labels": model.labels, "max_length": model.encoder.max_length}
-        description = Description(kind=source.kind, precision=stored_precision(Path(source.model)), **facts)
+        description = Description(kind=source.kind, precision=precision_of(Path(source.model)), **facts)
     else:
         description = describe_exported(source.exported())
     description.kind = source.kind
     if source.kind != "live" and (path := Path(source.model)).exists():
         description.size_mb = (folder_bytes(path) if path.is_dir() else path.stat().st_size) / 1e6
     return description
+
+
+def precision_of(folder: Path) -> str:
+    """Of a bundle, or of a TorchScript folder."""
+    file = next(path for path in (folder / MANIFEST_FILE, folder / EXPORT_FILE) if path.exists())
+    return str(json.loads(file.read_bytes())["precision"])
 
 
 def describe_checkpoint(checkpoint: "Checkpoint") -> Description:

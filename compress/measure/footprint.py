@@ -1,12 +1,18 @@
-"""What it costs a new process to load a model and answer once."""
+"""What a stored model costs: time, memory and bytes. This file also runs on devices, which have only the runtime."""
 
 import json
 import subprocess
 import sys
 import zlib
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+import edge_runtime
 from compress.errors import CompressError
+from compress.measure.timing import time_calls
 from edge_runtime.text import Text
 
 # On Linux, getrusage would report the peak of the process that started this one.
@@ -24,6 +30,30 @@ print(json.dumps([seconds, peak]))
 """
 
 
+def time_folders(folders: list[tuple[str, str]], texts: list[Text], threads: int, batch: int) -> list[dict[str, Any]]:
+    """Each folder comes with the full name of the function that loads it."""
+    names = [loader.rpartition(".") for _, loader in folders]
+    models = [getattr(import_module(m), f)(Path(folder), threads) for (folder, _), (m, _, f) in zip(folders, names)]
+    batches = [texts[start : start + batch] for start in range(0, len(texts), batch)]
+    singly = time_calls([(model, [[text] for text in texts]) for model in models])
+    batched = time_calls([(model, batches) for model in models], warm_up=1)
+    starts = [cold_start(Path(folder), threads, loader, texts[0]) for folder, loader in folders]
+    return [
+        {
+            "seconds": x.tolist(),
+            "rows_per_second": len(texts) / y.sum(),
+            "load_seconds": load,
+            "peak_mb": peak and peak / 1e6,
+        }
+        for x, y, (load, peak) in zip(singly, batched, starts)
+    ]
+
+
+def median_seconds(bundles: list[str], texts: list[Text]) -> list[float]:
+    contenders = [(edge_runtime.load(bundle, threads=1), [[text] for text in texts]) for bundle in bundles]
+    return [float(np.median(seconds)) for seconds in time_calls(contenders)]
+
+
 def cold_start(folder: Path, threads: int, loader: str, text: Text) -> tuple[float, int | None]:
     """Return the seconds, imports included, and the peak bytes of memory where the system tells."""
     module, _, function = loader.rpartition(".")
@@ -35,6 +65,10 @@ def cold_start(folder: Path, threads: int, loader: str, text: Text) -> tuple[flo
         raise CompressError(f"A new process could not load {folder}: {done.stderr.strip().splitlines()[-1:]}")
     seconds, peak = json.loads(done.stdout)
     return seconds, peak
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def download_bytes(folder: Path) -> int:

@@ -15,3 +15,7 @@ def cpu_name() -> str:
     # These decide how fast INT8 is, and virtual machines often hide the model that would imply them.
     features = [flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp", "i8mm") if flag in info]
     return f"{name} ({features[-1]})" if features else name
+
+
+def is_arm() -> bool:
+    return platform.machine().lower() in ("arm64", "aarch64")

@@ -39,15 +39,17 @@ class Description(Strict):
 class TorchGraph:
     """Lets the runtime's pre- and post-processing drive a PyTorch model."""
 
-    def __init__(self, module: torch.nn.Module, interface: Interface, threads: int | None = None) -> None:
-        self.module, self.interface, self.threads = module, interface, threads
+    def __init__(
+        self, module: torch.nn.Module, interface: Interface, threads: int | None = None, device: str = "cpu"
+    ) -> None:
+        self.module, self.interface, self.threads, self.device = module, interface, threads, device
 
     @torch.inference_mode()
     def run(self, inputs: Arrays) -> Arrays:
         callers_threads = torch.get_num_threads()
         torch.set_num_threads(self.threads or callers_threads)
         try:
-            raw = self.module(**as_batch(inputs)).float()
+            raw = self.module(**{name: x.to(self.device) for name, x in as_batch(inputs).items()}).float().cpu()
         finally:
             torch.set_num_threads(callers_threads)
         scores = {"Softmax": lambda x: x.softmax(-1), "Sigmoid": torch.sigmoid, "Identity": lambda x: x}

@@ -1,7 +1,9 @@
 """How attention knows where tokens are, in the models that do not only add positions to their embeddings."""
 
 import math
+from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +18,7 @@ class Positions(nn.Module):
     def __init__(self, architecture: Architecture, size: LayerSize) -> None:
         super().__init__()
         self.head_size, self.relative = architecture.head_size, architecture.relative
-        self.rotary_base, self.reach = size.rotary_base, size.reach
+        self.rotary_base, self.reach, self.longest = size.rotary_base, size.reach, architecture.positions
         kind, buckets = (self.relative.kind, self.relative.buckets) if self.relative else (None, 0)
         self.biases = nn.Embedding(buckets, size.heads) if kind == "bias" else None
         self.keys = nn.Embedding(buckets, size.heads * self.head_size) if kind == "disentangled" else None
@@ -36,7 +38,8 @@ class Positions(nn.Module):
         if self.is_idle:
             return q, k, None
         if self.rotary_base is not None:
-            q, k = (_rotate(x, self.head_size, self.rotary_base) for x in (q, k))
+            cos, sin = torch.from_numpy(_turns(self.longest, self.head_size, self.rotary_base))[:, : k.shape[1]].to(k)
+            q, k = (_rotate(x, cos[: x.shape[1]], sin[: x.shape[1]], self.head_size) for x in (q, k))
         places = torch.arange(k.shape[1], device=k.device)
         distance = places[: q.shape[1], None] - places
         if self.reach is not None:
@@ -61,10 +64,14 @@ def split_heads(x: Tensor, head_size: int) -> Tensor:
     return x.unflatten(-1, (-1, head_size)).transpose(1, 2)
 
 
-def _rotate(x: Tensor, head_size: int, base: float) -> Tensor:
-    rates = 1 / base ** (torch.arange(0, head_size, 2, device=x.device).float() / head_size)
-    angles = torch.arange(x.shape[1], device=x.device)[:, None, None] * rates
-    cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
+@cache
+def _turns(positions: int, head_size: int, base: float) -> np.ndarray:
+    """Return cosines and sines, (2, positions, 1, head_size / 2). In FP16, angles computed in the graph would drift."""
+    angles = np.arange(positions)[:, None, None] / base ** (np.arange(0, head_size, 2) / head_size)
+    return np.stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
+
+
+def _rotate(x: Tensor, cos: Tensor, sin: Tensor, head_size: int) -> Tensor:
     first, second = x.unflatten(-1, (-1, head_size)).split(head_size // 2, -1)
     return torch.cat([first * cos - second * sin, second * cos + first * sin], -1).flatten(2)
 

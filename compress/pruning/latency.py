@@ -1,12 +1,11 @@
 """What each block costs on a machine's INT8 kernels."""
 
-from collections.abc import Callable
-
 import numpy as np
 import onnx_ir as ir
 import torch
 from torch import Tensor, nn
 
+from compress.devices.connection import Here
 from compress.exporting.tracing import trace
 from compress.measure.timing import time_graphs
 from compress.model import kernels
@@ -20,9 +19,6 @@ from compress.settings import Quantize
 from edge_runtime.graph import Arrays
 from edge_runtime.text import Text
 
-Timer = Callable[..., tuple[str, list[float], float]]
-"""`time_graphs`, here or on a device."""
-
 
 class _Alone(nn.Module):
     def __init__(self, block: Block) -> None:
@@ -33,9 +29,7 @@ class _Alone(nn.Module):
         return self.block(State(x, x), kernels.padding_bias(mask, x.dtype)).normed
 
 
-def time_blocks(
-    checkpoint: Checkpoint, texts: list[Text], settings: Quantize, timer: Timer = time_graphs
-) -> LatencyTable:
+def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, device: Here) -> LatencyTable:
     """Time the smallest and largest of each kind of block, at the texts' typical length."""
     sizes, encoder = checkpoint.model.architecture, checkpoint.interface.encoder
     lengths = np.array([len(encoder.encode([text])[0].ids) for text in texts])
@@ -57,7 +51,7 @@ def time_blocks(
         for width in widths
         for size in (sizes.layers[-1].model_copy(update={"heads": count, "ffn": count}) for count in counts)
     ]
-    cpu, block_times, encoding = timer(graphs, encoder.tokenizer.to_str(), typical)
+    cpu, block_times, encoding = device.call(time_graphs, graphs, encoder.tokenizer.to_str(), typical)
     corners = {
         name: Corners(widths=widths, units=counts, ms=times.tolist())
         for (name, (_, counts, _, _)), times in zip(kinds.items(), np.reshape(block_times, (-1, 2, 2)).round(5))

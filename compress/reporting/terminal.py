@@ -6,7 +6,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from compress.results import Benchmark, Comparison, Description, Evaluation, Run, Written
+from compress.gate.formats import as_text
+from compress.results import Benchmark, Check, Comparison, Description, Emulation, Evaluation, Run, Written
+
+_SPEED = {"p50 ms": "p50_ms", "p95 ms": "p95_ms", "rows/s": "rows_per_second"}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -66,21 +69,35 @@ def show_description(model: Description) -> None:
 
 def show_evaluation(result: Evaluation) -> None:
     others = ", ".join(f"{name} {score:.2f}" for name, score in result.other_scores.items())
-    print(f"{result.metric} {result.score:.2f} on {result.examples:,} rows" + (f" ({others})" if others else ""))
+    score = "No labels, so no score," if result.score is None else f"{result.metric} {result.score:.2f}"
+    print(f"{score} on {result.examples:,} rows" + (f" ({others})" if others else ""))
+    if result.measured_on:
+        count = result.million_instructions
+        print(f"Run on {result.measured_on}" + (f": {count:.1f} million instructions a row." if count else "."))
     if result.truncated:
         print(f"{result.truncated:,} rows were longer than the model's limit, and were cut.")
 
 
-def show_benchmark(result: Benchmark) -> None:
-    table(
-        ["Model", "precision", "p50 ms", "p95 ms", "rows/s", "load s", "peak MB", "size MB"],
-        [
-            (m.model, m.precision, m.p50_ms, m.p95_ms, round(m.rows_per_second), m.load_seconds, m.peak_mb, m.size_mb)
-            for m in result.models
-        ],
-    )
-    print(f"\n{result.cpu}, {result.threads} thread(s), {result.examples} rows, tokenizer included.")
-    print(f"Latency is of one row, and rows/s of batches of {result.batch_size}. Load time includes imports.")
+def show_check(result: Check) -> None:
+    print(as_text(result))
+
+
+def show_benchmark(result: Benchmark | Emulation) -> None:
+    if isinstance(result, Emulation):
+        columns = {"million instructions": "million_instructions", "agreement with native %": "agreement"}
+        note = f"Emulated {result.emulated_cpu}, the mean of {result.examples} rows. Instructions are not time."
+    elif result.gpu:
+        columns = {"batch": "batch_size", **_SPEED}
+        note = f"{result.gpu}, tokenizer and copies included. Latency is of a whole batch."
+    else:
+        columns = {**_SPEED, "load s": "load_seconds", "peak MB": "peak_mb"}
+        note = (
+            f"{result.cpu}{', over SSH' * result.remote}, {result.threads} thread(s), {result.examples} rows, tokenizer included.\n"
+            f"Latency is of one row, and rows/s of batches of {result.batch_size}. Load time includes imports."
+        )
+    columns = {"Model": "model", "precision": "precision", **columns, "size MB": "size_mb"}
+    table(list(columns), [[getattr(model, field) for field in columns.values()] for model in result.models])
+    print(f"\n{note}")
 
 
 def _drop(comparison: Comparison) -> str:

@@ -99,7 +99,7 @@ def _retreat(job: Job, left: float) -> float | None:
         wanted = min(_headroom(job), 1) ** (1 / SPEED_POWER) / SMALLEST_CUT ** (2 if share < RETREAT_SHARE else 1)
     else:
         wanted = None
-    speedup = _pruned_to(job)[-1]
+    speedup = _speedup(job)
     return None if wanted is None or speedup <= SMALLEST_CUT else max(1 + (speedup - 1) * wanted**1.5, SMALLEST_CUT)
 
 

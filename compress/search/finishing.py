@@ -2,9 +2,9 @@
 
 import shutil
 
-from compress.folders import REPORT_FILE, Output, folder_bytes
+from compress.folders import REPORT_FILE, Output
 from compress.measure.description import describe_checkpoint
-from compress.measure.footprint import download_bytes
+from compress.measure.footprint import download_bytes, folder_bytes
 from compress.measure.machine import cpu_name
 from compress.recipe import dump
 from compress.reporting.page import render

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from compress.data.examples import Examples
+from compress.devices.connection import Here
 from compress.distillation import students
 from compress.distillation.augmentation import Augmenter
 from compress.distillation.lessons import REUSE, Lesson, Lessons
@@ -75,9 +76,8 @@ class Job:
     def latency_table(self) -> LatencyTable:
         if self.state.latency_table is None:
             self.clock.say("Timing this machine's INT8 kernels")
-            self.state.latency_table = time_blocks(
-                self.teacher, self.task.inputs(self.typical.sample(512)), self.quantization
-            )
+            texts = self.task.inputs(self.typical.sample(512))
+            self.state.latency_table = time_blocks(self.teacher, texts, self.quantization, Here())
         return self.state.latency_table
 
     def start_student(self, settings: Student) -> None:
@@ -182,6 +182,10 @@ def working(
     output: Output, teacher: Checkpoint, examples: Examples, recipe: Recipe, clock: Clock, *identity: object
 ) -> Iterator[Job]:
     """Start a job or resume it. `identity` is whatever else must be the same for it to be the same job."""
+    if (table := recipe.latency_table) and table.attention.widths[1] != teacher.model.architecture.hidden:
+        raise InputError(
+            f"The latency table is for a model of width {table.attention.widths[1]}. Save one for this model."
+        )
     settings = recipe.model_dump_json(exclude={"model", "data", "eval", "description"})
     expected = fingerprint(teacher, examples.digest(), settings, *identity)
     state = saved_state(output, expected)

@@ -10,9 +10,9 @@ import numpy as np
 import edge_runtime
 from compress.data.examples import Examples
 from compress.exporting.tracing import to_onnx
-from compress.folders import folder_bytes
 from compress.measure.comparison import CLASS_ROWS, Reference
 from compress.measure.description import describe_checkpoint
+from compress.measure.footprint import folder_bytes
 from compress.measure.timing import time_calls
 from compress.measure.verdict import judge
 from compress.model.checkpoint import Checkpoint

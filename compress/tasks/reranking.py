@@ -28,6 +28,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.)\s+(?![a-z])|(?<=[。！？])"
 class Reranking(Regression):
     name = "reranking"
     metrics = (*RANKING_METRICS, *Regression.metrics)
+    advisory = ("order",)
     text_counts = (2,)
     label_names = (*NUMBER_NAMES, "relevant", "rel", "isselected")
     variation = Variation(spliced=0.25, echoed=0.3, scrambled=0.02, length_power=0)

@@ -76,11 +76,13 @@ class Task:
     """The first is the usual one."""
     guards: ClassVar[tuple[Metric, ...]] = ()
     """Metrics that may hide a loss from the chosen one."""
+    advisory: ClassVar[tuple[str, ...]] = ()
+    """Those of `other_drops` that only hold a search back. They foretell a loss, where `check` measures one."""
     has_labels: ClassVar[bool] = True
     text_counts: ClassVar[tuple[int, ...]] = (1, 2)
     label_names: ClassVar[Collection[str]] = ("label", "labels", "class", "category", "target", "sentiment", "intent")
     variation: ClassVar[Variation] = Variation()
-    estimate_share: ClassVar[float] = 0.6
+    estimate_share: ClassVar[float] = 0.45
     """The estimated drop trusts the original wherever the two differ, but the original is noisy too. Until labels
     say otherwise, the true drop is taken to be this share of it. See docs/benchmarks.md."""
 

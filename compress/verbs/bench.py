@@ -1,22 +1,27 @@
+from contextlib import ExitStack
 from itertools import cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
-from compress.choices import Target
+from compress.choices import Emulated, Target
+from compress.data.examples import Examples
 from compress.data.opening import check_exists
+from compress.devices.connection import Here
+from compress.devices.placing import as_bundle, reach
 from compress.errors import InputError
-from compress.folders import folder_bytes
-from compress.measure.description import describe
-from compress.measure.footprint import cold_start
-from compress.measure.machine import cpu_name
-from compress.measure.timing import time_calls
-from compress.results import Benchmark, Latency, Timing
+from compress.files import OutputFile
+from compress.measure import gpu
+from compress.measure.description import precision_of
+from compress.measure.footprint import folder_bytes, time_folders
+from compress.measure.machine import cpu_name, is_arm
+from compress.results import Benchmark, Emulation, Latency, Timing
 from compress.sources import Model, Source
 from compress.tasks import task_of
 from compress.verbs.arguments import Data, Reading, recipe_from
+from edge_runtime.text import Text
 
 LOADERS = {"bundle": "edge_runtime.load", "torchscript": "compress.exporting.torchscript.load_torchscript"}
+ROWS, EMULATED_ROWS = 128, 8
 
 
 def bench(
@@ -24,49 +29,103 @@ def bench(
     data: Data | None = None,
     threads: int = 1,
     batch_size: int = 32,
-    rows: int = 128,
+    rows: int | None = None,
     target: Target = "cpu",
+    on: str | None = None,
+    emulate: Emulated | None = None,
+    save_latency_table: str | Path | None = None,
+    overwrite: bool = False,
     tokenizer: Any = None,
     **options: Unpack[Reading],
-) -> Benchmark:
-    """Time models side by side, text in to answer out. A PyTorch model is timed as its FP32 bundle."""
+) -> Benchmark | Emulation:
+    """Time models side by side, text in to answer out. A PyTorch model is timed as its FP32 bundle.
+
+    `on` is a device to time them on. `emulate` counts instructions instead.
+    """
+    rows = (EMULATED_ROWS if emulate else ROWS) if rows is None else rows
     if not models or min(threads, batch_size, rows) < 1:
         raise InputError("bench needs a model, and at least 1 for --threads, --batch-size and --rows.")
-    if target != "cpu":
-        raise InputError("bench times the CPU only, so it has no figure for --target cuda.")
-    recipe = recipe_from({**options, "no_labels": True})
+    recipe = recipe_from({**options, "no_labels": True, "target": target})
+    _check_place(target, on, emulate, save_latency_table)
+    table_file = save_latency_table and OutputFile(save_latency_table, "compress-latency-table", overwrite)
     check_exists(data)
-    given = [Source(model, tokenizer, task=recipe.task) for model in models]
-    with TemporaryDirectory() as scratch:
-        sources = [_shippable(source, Path(scratch, str(index))) for index, source in enumerate(given)]
-        predictors = [source.predictor(threads) for source in sources]
-        if len({predictor.task for predictor in predictors}) > 1:
-            raise InputError("The models do different tasks, so they cannot be timed on the same rows.")
-        task = task_of(predictors[0])
-        examples = task.own_examples() if data is None else task.read(data, recipe.columns)
-        texts = list(islice(cycle(task.inputs(examples.sample(rows))), rows))
-        batches = [texts[start : start + batch_size] for start in range(0, rows, batch_size)]
-        singly = map(Latency.of, time_calls([(predictor, [[text] for text in texts]) for predictor in predictors]))
-        batched = time_calls([(predictor, batches) for predictor in predictors], warm_up=1)
-        timings = []
-        for original, source, latency, seconds in zip(given, sources, singly, batched):
-            load_seconds, peak = cold_start(source.model, threads, LOADERS[source.kind], texts[0])
-            timings.append(
-                Timing(
-                    **dict(latency),
-                    model=original.name,
-                    precision=describe(source).precision,
-                    rows_per_second=rows / seconds.sum(),
-                    load_seconds=load_seconds,
-                    peak_mb=peak and peak / 1e6,
-                    size_mb=folder_bytes(Path(source.model)) / 1e6,
-                )
+    sources = [Source(model, tokenizer, task=recipe.task) for model in models]
+    tasks = [task_of(source.interface if source.is_trainable else source.predictor()) for source in sources]
+    if len({task.name for task in tasks}) > 1:
+        raise InputError("The models do different tasks, so they cannot be timed on the same rows.")
+    examples = (tasks[0].own_examples() if data is None else tasks[0].read(data, recipe.columns)).sample(rows)
+    texts = list(islice(cycle(tasks[0].inputs(examples)), rows))
+    if emulate:
+        return _emulated(sources, examples, texts, emulate)
+    if target == "cuda":
+        from compress.verbs.bench_on_gpu import bench_on_gpu
+
+        return bench_on_gpu(sources, texts, batch_size)
+    with reach(on) as device:
+        if table_file:
+            table_file.write(_latency_table(sources[0], texts, target, device))
+        timings = _timed(sources, texts, threads, batch_size, device, remote=bool(on))
+        place = {"cpu": device.call(cpu_name), "remote": bool(on)}
+    return Benchmark(**place, threads=threads, batch_size=batch_size, examples=rows, models=timings)
+
+
+def _check_place(target: Target, on: str | None, emulate: str | None, table: object) -> None:
+    if (target == "cuda") + bool(on) + bool(emulate) > 1:
+        raise InputError("Give one of --target cuda, --on and --emulate.")
+    if table and (emulate or target == "cuda"):
+        raise InputError("A latency table holds a real CPU's times. Save it on this machine, or with --on.")
+    if target == "cuda":
+        gpu.require_gpu()
+    if target == "web":
+        raise InputError("bench cannot run a browser, and this machine's times would not be one's. Leave out --target.")
+    if target == "arm64" and not (on or emulate or is_arm()):
+        raise InputError("This machine is not an ARM one. Add --on ssh://DEVICE, or --emulate cortex-a76.")
+
+
+def _timed(
+    sources: list[Source], texts: list[Text], threads: int, batch: int, device: Here, remote: bool
+) -> list[Timing]:
+    with ExitStack() as scratch:
+        kinds = ["torchscript" if source.kind == "torchscript" and not remote else "bundle" for source in sources]
+        folders = [
+            scratch.enter_context(as_bundle(s)) if k == "bundle" else Path(s.model) for s, k in zip(sources, kinds)
+        ]
+        there = [(device.put(folder), LOADERS[kind]) for folder, kind in zip(folders, kinds)]
+        return [
+            Timing(
+                **dict(Latency.of(seen.pop("seconds"))),
+                **seen,
+                model=source.name,
+                precision=precision_of(folder),
+                size_mb=folder_bytes(folder) / 1e6,
             )
-    return Benchmark(cpu=cpu_name(), threads=threads, batch_size=batch_size, examples=rows, models=timings)
+            for source, folder, seen in zip(sources, folders, device.call(time_folders, there, texts, threads, batch))
+        ]
 
 
-def _shippable(source: Source, folder: Path) -> Source:
-    if source.kind in LOADERS:
-        return source
-    source.exported().save(folder)
-    return Source(folder)
+def _emulated(sources: list[Source], examples: Examples, texts: list[Text], cpu: Emulated) -> Emulation:
+    from compress.devices.emulator import count_instructions
+    from compress.devices.placing import placed
+    from compress.measure.comparison import Reference
+
+    with ExitStack() as scratch:
+        folders = [scratch.enter_context(as_bundle(source)) for source in sources]
+        models = []
+        for source, folder, millions in zip(sources, folders, count_instructions(cpu, folders, texts)):
+            native = (bundle := Source(folder, task=source.task)).predictor()
+            with placed(bundle, native, texts, None, cpu) as there:
+                agreement = Reference.of(native, examples).compare_model(there.model).agreement
+            facts = {"model": source.name, "precision": precision_of(folder), "size_mb": folder_bytes(folder) / 1e6}
+            models.append(facts | {"million_instructions": millions, "agreement": agreement})
+    return Emulation.model_validate({"emulated_cpu": cpu, "examples": len(texts), "models": models})
+
+
+def _latency_table(source: Source, texts: list[Text], target: Target, device: Here) -> str:
+    checkpoint = source.checkpoint
+
+    from compress.pruning.latency import time_blocks
+    from compress.pruning.latency_table import StoredTable
+    from compress.settings import Quantize
+
+    table = time_blocks(checkpoint, texts, Quantize(method="mixed", target=target), device)
+    return StoredTable(table=table).model_dump_json(indent=2) + "\n"

@@ -36,7 +36,7 @@ def test_eval_predict_inspect_and_bench(cli, bundle, float_bundle, dev):
 def bad(shared, model, train, dev, bundle):
     folder = shared / "bad"
     toys.save(toys.random_model().bert, folder / "headless")
-    toys.save(toys.random_model(id2label={0: "score"}), folder / "regression")
+    toys.save(toys.random_model(labels=["score"]), folder / "regression")
     toys.random_model().save_pretrained(folder / "untokenized")
     transformers.GPT2Config().save_pretrained(folder / "gpt2")
     (folder / "empty.tsv").touch()
@@ -50,9 +50,12 @@ def bad(shared, model, train, dev, bundle):
     [
         ("run {bad}/missing --data {train}", "no model at"),
         ("run {bad} --data {train}", "no config.json"),
-        ("run {bad}/gpt2 --data {train}", "supported families are bert, distilbert"),
-        ("run {bad}/headless --data {train}", "no trained text classification head"),
-        ("run {bad}/regression --data {train}", "regression"),
+        ("run {bad}/gpt2 --data {train}", "supported families are albert, bert"),
+        ("run {bad}/headless --data {train}", "model that was fine-tuned to classify"),
+        ("run {bad}/headless --data {train} --task text-classification", "no trained head for text-classification"),
+        ("run {model} --data {train} --task zero-shot-classification", "Give an NLI model"),
+        ("quantize {bundle} --task embeddings", "was made for text-classification"),
+        ("run {bad}/regression --data {train}", "two texts"),
         ("run {bad}/untokenized --data {train}", "tokenizer"),
         ("run {model} --data {bad}/missing.tsv", "no file"),
         ("run {model} --data {bad}/empty.tsv", "no rows"),

@@ -20,8 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 
 @pytest.mark.parametrize(("family", "fused"), [("bert", True), ("bert", False), ("distilbert", True)])
 def test_onnx_equals_torch_at_unseen_shapes(family, fused):
-    model = convert(toys.random_model(family), toys.tokenizer(), family).model
-    graph = to_onnx(model, fused)
+    checkpoint = convert(toys.random_model(family), toys.tokenizer(), family)
+    model, graph = checkpoint.model, to_onnx(checkpoint, fused).graph
     assert any(node.op_type == "MultiHeadAttention" for node in graph.graph) == fused
     session = start(graph)
     for batch in (toys.random_batch(*shape) for shape in SHAPES):

@@ -11,15 +11,13 @@ from hypothesis.extra.numpy import arrays
 import compress
 import edge_runtime
 from compress.data.examples import Examples
-from compress.exporting.bundles import Exported
 from compress.exporting.graphs import start
 from compress.exporting.tracing import to_onnx
-from compress.folders import folder_bytes
+from compress.measure.footprint import folder_bytes
 from compress.model.building import rebuild
 from compress.quantization import stage
 from compress.quantization.calibration import entropy_bins, percentile_bins
-from compress.quantization.guarded import logit_error
-from compress.quantization.rounding import round_to_integers
+from compress.quantization.rounding import relative_error, round_to_integers
 from compress.quantization.schemes import PerToken, Scheme
 from compress.quantization.simulation import simulate
 from compress.settings import Quantize
@@ -29,7 +27,11 @@ TEXTS = [row["text"] for row in toys.rows(100, 7)]
 
 def logits(folder):
     model = edge_runtime.load(folder)
-    return model.output("logits", model.encoder.encode(TEXTS))
+    return np.array(model.output("logits", model.encoder.encode(TEXTS)))
+
+
+def logit_error(found, expected):
+    return relative_error(np.diff(found), np.diff(expected))
 
 
 @given(arrays(np.float32, (5, 7), elements=st.floats(-100, 100, width=32, allow_subnormal=False)))
@@ -82,6 +84,14 @@ def test_static_int8_is_standard_qdq_and_close(model, train, float_bundle, tmp_p
     assert logit_error(logits(out), logits(float_bundle)) < 0.05
 
 
+def test_mixed_int8_is_close_and_unmoved_by_its_batch_with_fewer_nodes(bundle, float_bundle, train, tmp_path):
+    mixed = compress.quantize(float_bundle, train, method="mixed", out=tmp_path / "out")
+    assert logit_error(logits(mixed.path), logits(float_bundle)) < 0.04
+    assert sum(mixed.model.operators.values()) < 0.7 * sum(compress.inspect(bundle).operators.values())
+    model = edge_runtime.load(mixed.path)
+    assert model(TEXTS) == [pytest.approx(model(text), abs=2e-3) for text in TEXTS]
+
+
 def test_histograms_clip_a_lone_outlier_and_keep_a_flat_range():
     tail = np.concatenate([1e6 * np.exp(-np.arange(2047) / 20), [1]]).round()
     assert percentile_bins(tail) < 400
@@ -91,10 +101,10 @@ def test_histograms_clip_a_lone_outlier_and_keep_a_flat_range():
 
 def test_the_qat_simulation_matches_the_exported_graph(checkpoint):
     model, batch = checkpoint.model, toys.random_batch(64, 12)
-    exported = Exported(to_onnx(model, fused=False), checkpoint.interface)
+    exported = to_onnx(checkpoint, fused=False)
     plan = stage.plan(exported, Examples(TEXTS), Quantize(method="qat"))
     simulated = simulate(model, plan)
-    graph = start(plan.apply(to_onnx(rebuild(simulated), fused=False)))
+    graph = start(plan.apply(to_onnx(checkpoint.with_model(rebuild(simulated)), fused=False).graph))
     actual = graph.run(toys.arrays(batch))["logits"]
     gaps = [np.median(np.abs(actual - ours(**batch).numpy())) for ours in (simulated, model)]
     assert gaps[0] < 1e-4 < gaps[1]

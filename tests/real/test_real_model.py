@@ -1,21 +1,16 @@
-import json
-import platform
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import transformers
+from sentence_transformers import SentenceTransformer
 
 import compress
 import edge_runtime
-from compress.data.examples import Columns
-from compress.tasks import classification
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DEV = Path(__file__).parents[2] / "recipes/reviews/dev.tsv"
-TEXTS = classification.read(DEV, Columns(no_labels=True), ()).texts
+TEXTS = [line.split("\t")[0] for line in DEV.read_text().splitlines()[1:]]
 pytestmark = pytest.mark.slow
 
 
@@ -30,14 +25,24 @@ def test_int8_is_small_and_answers_as_the_pipeline_does(quantized):
     assert compress.inspect(quantized).size_mb < 75
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the emulator runs this machine's own Python")
-def test_int8_is_right_on_an_emulated_cpu_without_vnni(quantized):
-    script = (
-        "import sys, json, edge_runtime; m = edge_runtime.load(sys.argv[1], 1);"
-        "print(json.dumps(m.output('logits', m.encoder.encode(sys.argv[2:])).tolist()))"
-    )
-    command = [sys.executable, "-c", script, quantized, *TEXTS[:6]]
-    native, emulated = (
-        json.loads(subprocess.check_output(x + command)) for x in ([], ["qemu-x86_64", "-cpu", "Haswell"])
-    )
-    np.testing.assert_allclose(emulated, native, atol=0.1)
+def test_int8_is_right_on_an_emulated_cpu_without_vnni(emulator, quantized):
+    result = compress.check(quantized, quantized, TEXTS[:6], emulate="haswell")
+    assert (result.comparison.agreement, result.measured_on) == (100, "emulated haswell")
+
+
+@pytest.mark.parametrize("name", ["sentence-transformers/all-mpnet-base-v2", "intfloat/e5-small-v2"])
+def test_embeddings_stay_in_the_originals_space(name, tmp_path):
+    expected = SentenceTransformer(name).encode(TEXTS[:32])
+    found = edge_runtime.load(compress.quantize(name, out=tmp_path / "out").path)(TEXTS[:32])
+    assert (found * expected).sum(1).min() > 0.99
+
+
+def test_entities_and_answers_in_long_texts():
+    filler = " ".join(TEXTS[:60])
+    text = f"{filler} Zoë Dvořák moved to Buenos Aires. {filler}"
+    entities = compress.predict("dslim/bert-base-NER", text)
+    assert {("PER", "Zoë Dvořák"), ("LOC", "Buenos Aires")} <= {
+        (x["entity_group"], text[x["start"] : x["end"]]) for x in entities
+    }
+    answer = compress.predict("distilbert/distilbert-base-cased-distilled-squad", "Where did Zoë move?", text)
+    assert answer["answer"] == text[answer["start"] : answer["end"]] == "Buenos Aires"

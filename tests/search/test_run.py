@@ -46,22 +46,26 @@ def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_cl
     torch.testing.assert_close(second, first, atol=1e-5, rtol=0)
 
 
-def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(steady_clock, monkeypatch, model, train, tmp_path):
+@pytest.mark.parametrize(("untrained_bound", "reachable"), [(0.1, 2.6), (9, 1.5)])
+def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
+    steady_clock, monkeypatch, model, train, tmp_path, untrained_bound, reachable
+):
     assess = Judge.assess
 
-    def only_the_trained_probe_passes(self, name, *arguments):
+    def only_a_trained_and_slower_model_passes(self, name, *arguments):
         candidate = assess(self, name, *arguments)
         if name != "INT8":
-            is_probe, untrained = float(name.partition("x")[0]) < 2.6, "after 0 steps" in name
-            bound = 5 if not is_probe else 0.1 if untrained else 0.95
-            candidate.verdict = Verdict(unseen_drop_bound=bound, failures=[] if is_probe and not untrained else ["no"])
+            bound = (
+                untrained_bound if "after 0 steps" in name else 0.99 if float(name.partition("x")[0]) < reachable else 5
+            )
+            candidate.verdict = Verdict(unseen_drop_bound=bound, failures=[] if bound == 0.99 else ["no"])
         return candidate
 
-    monkeypatch.setattr(Judge, "assess", only_the_trained_probe_passes)
+    monkeypatch.setattr(Judge, "assess", only_a_trained_and_slower_model_passes)
     result = compress.run(model, train, budget="70s", set=[FIXED_TABLE], out=tmp_path / "out")
     assert result.passed
-    assert any(candidate.verdict.unseen_drop_bound == 5 for candidate in result.candidates)
-    assert [stage["stage"] for stage in result.stages[:2]] == ["prune", "distill"]
+    assert any(candidate.abandoned for candidate in result.candidates)
+    assert (result.stages[0]["stage"], result.stages[-1]["stage"]) == ("prune", "distill")
 
 
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):

@@ -1,0 +1,74 @@
+"""Emulated CPUs. They give true answers and instruction counts, and times that mean nothing."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import get_args
+
+from compress.choices import Emulated
+from compress.devices import worker
+from compress.devices.connection import BOOTSTRAP, Remote, connect
+from compress.errors import InputError
+from compress.settings import unknown
+from edge_runtime.text import Text
+
+_FEATURES = "fp asimd evtstrm aes pmull sha1 sha2 crc32 cpuid"
+ARM_CORES = {
+    "cortex-a72": ("0xd08", _FEATURES),
+    "cortex-a76": ("0xd0b", f"{_FEATURES} atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp"),
+}
+"""Each one's part number and features."""
+
+
+def home() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("COMPRESS_EMULATOR") or cache / "compress/emulator").resolve()
+
+
+@contextmanager
+def emulating(cpu: str, counter_file: Path | None = None) -> Iterator[Remote]:
+    if cpu not in get_args(Emulated):
+        raise InputError(f"--emulate: {unknown('CPU', cpu, list(get_args(Emulated)))}")
+    folder = home()
+    if not (folder / "counter.so").exists():
+        raise InputError("The emulator is not set up. Run: compress emulator")
+    libraries = [str(folder / "qemu" / prefix / "lib/x86_64-linux-gnu") for prefix in ("", "usr")]
+    # With its own loader, QEMU needs nothing from this machine's distribution.
+    loader = [f"{libraries[0]}/ld-linux-x86-64.so.2", "--library-path", ":".join(libraries)]
+    with TemporaryDirectory() as root:
+        if cpu in ARM_CORES:
+            _fill_root(Path(root), folder / "root", cpu)
+            counting = ["-plugin", f"{folder / 'counter.so'},file={counter_file}"] if counter_file else []
+            python = [str(folder / "root/usr/bin/python3.11"), "-s"]
+            qemu = ["qemu-aarch64", "-cpu", cpu, "-L", root, "-E", f"PYTHONPATH={folder / 'site'}", *counting, *python]
+        else:
+            qemu = ["qemu-x86_64", "-cpu", "Haswell", sys.executable]
+        with connect(
+            f"the emulated {cpu}", [*loader, str(folder / "qemu/usr/bin" / qemu[0]), *qemu[1:], "-c", BOOTSTRAP]
+        ) as device:
+            yield device
+
+
+def count_instructions(cpu: str, bundles: list[Path], texts: list[Text]) -> list[float | None]:
+    """Return each bundle's mean for one text, in millions, if the CPU is an ARM one."""
+    if cpu not in ARM_CORES:
+        return [None] * len(bundles)
+    with TemporaryDirectory() as scratch, emulating(cpu, counter := Path(scratch, "count")) as device:
+        counts = [
+            device.call(worker.count_instructions, str(bundle.resolve()), texts, str(counter)) for bundle in bundles
+        ]
+    return [sum(each) / len(each) / 1e6 for each in counts]
+
+
+def _fill_root(root: Path, system: Path, cpu: str) -> None:
+    """ONNX Runtime picks its kernels by /proc/cpuinfo, for which this QEMU would show the host's."""
+    for name in ("lib", "usr", "etc"):
+        (root / name).symlink_to(system / name)
+    part, features = ARM_CORES[cpu]
+    core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {part}\n"
+    (root / "proc").mkdir()
+    cores = (f"processor\t: {number}\n{core}CPU revision\t: 1\n\n" for number in range(os.cpu_count() or 1))
+    (root / "proc/cpuinfo").write_text("".join(cores))

@@ -1,0 +1,56 @@
+"""Putting a model where a verb was asked to run it."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from compress.devices import worker
+from compress.devices.connection import Here, RemoteGraph
+from compress.devices.emulator import emulating
+from compress.devices.ssh import over_ssh
+from compress.errors import CompressError, InputError
+from compress.measure.machine import cpu_name
+from compress.sources import Source
+from edge_runtime import TextModel
+from edge_runtime.text import Text
+
+
+class Placed(NamedTuple):
+    model: TextModel
+    where: str | None
+    """Unless it is this machine."""
+
+
+def reach(on: str | None, emulate: str | None = None) -> AbstractContextManager[Here]:
+    if on and emulate:
+        raise InputError("Give either --on or --emulate, not both.")
+    return over_ssh(on) if on else emulating(emulate) if emulate else nullcontext(Here())
+
+
+@contextmanager
+def as_bundle(source: Source) -> Iterator[Path]:
+    """A PyTorch model or an ONNX file becomes a bundle for as long as it is needed."""
+    if source.kind == "bundle":
+        yield Path(source.model)
+        return
+    with TemporaryDirectory() as scratch:
+        source.exported().save(Path(scratch))
+        yield Path(scratch)
+
+
+@contextmanager
+def placed(
+    source: Source, model: TextModel, texts: list[Text], on: str | None, emulate: str | None
+) -> Iterator[Placed]:
+    """Yield the model with its graph on the device, whose tokenizer has been seen to read `texts` as ours does."""
+    if not (on or emulate):
+        yield Placed(model, None)
+        return
+    with reach(on, emulate) as device, as_bundle(source) as folder:
+        bundle = device.put(folder)
+        if device.call(worker.digest_of_tokens, bundle, texts) != worker.digest_tokens(model, texts):
+            raise CompressError("The device's tokenizer gives other ids than this machine's. Install the same version.")
+        remote = type(model)(RemoteGraph(device, bundle), model.encoder, model.labels, model.settings)
+        yield Placed(remote, f"emulated {emulate}" if emulate else f"{device.call(cpu_name)}, over SSH")
