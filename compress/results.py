@@ -206,8 +206,8 @@ class Candidate(BaseModel):
     verdict: Verdict
     table_ms: float
     """Its latency by the table, which ranks candidates without the noise of a timing."""
-    p50_ms: float | None = None
-    """Timed when it was built."""
+    relative_latency: float | None = None
+    """Its median over that of the original's INT8, timed in turns when it was built."""
     size_mb: float
     layers: list[dict[str, Any]]
 

@@ -62,6 +62,8 @@ class Prune(Strict):
     hidden: PositiveInt | None = None
     """The hidden width to keep."""
     sparsity: Sparsity | None = None
+    afresh: bool = False
+    """Prune the original, and not what the stages before this one made."""
     tokens: PositiveInt = 24_000
     """How many tokens to measure importance on."""
 

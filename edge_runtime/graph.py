@@ -1,5 +1,6 @@
 """An ONNX graph, loaded into ONNX Runtime."""
 
+import os
 from pathlib import Path
 from typing import Protocol
 
@@ -22,7 +23,7 @@ class Graph(Protocol):
 class OnnxGraph:
     def __init__(self, model: Path | bytes, threads: int | None = None, target: str = "cpu") -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = threads or _cores_if_confined()
         options.log_severity_level = 3
         # Worker threads stop spinning between calls, so that an idle model costs the app nothing.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -37,3 +38,9 @@ class OnnxGraph:
 
     def run(self, inputs: Arrays) -> Arrays:
         return dict(zip(self.outputs, self._session.run(self.outputs, {name: inputs[name] for name in self.inputs})))
+
+
+def _cores_if_confined() -> int:
+    """ONNX Runtime's default, 0, counts the machine's cores even where the process may use only some of them."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    return allowed if allowed < (os.cpu_count() or 0) else 0

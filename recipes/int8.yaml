@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=recipe.schema.json
-format_version: 1
+format_version: 2
 description: Dynamic INT8 alone, with no training.
 model: distilbert/distilbert-base-uncased-finetuned-sst-2-english
 data: reviews/train.tsv

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=recipe.schema.json
-format_version: 1
+format_version: 2
 description: Prune in two steps to twice INT8's speed, with distillation after each.
 model: distilbert/distilbert-base-uncased-finetuned-sst-2-english
 data: reviews/train.tsv

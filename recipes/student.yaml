@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=recipe.schema.json
-format_version: 1
+format_version: 2
 description: A two-layer student cut from the teacher, made half zeros, then quantization-aware training.
 model: distilbert/distilbert-base-uncased-finetuned-sst-2-english
 data: reviews/train.tsv

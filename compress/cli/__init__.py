@@ -52,7 +52,7 @@ def _message(error: Exception) -> str:
     if isinstance(error, CompressError):
         return str(error)
     if isinstance(error, ModuleNotFoundError):
-        return f"This needs {error.name}, which the gate's light install leaves out. Use bundles, or install compress whole."
+        return f"This needs {error.name}, which the gate's light install lacks. Use bundles, or install compress whole."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {first_line(error)}. Set COMPRESS_DEBUG=1 to see where."

@@ -12,6 +12,7 @@ import numpy as np
 from compress.data.tables import Table, is_blank
 from compress.errors import InputError
 
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _LOOKS_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -49,7 +50,9 @@ class LabelMatcher:
 def as_text(cell: Any, place: str) -> str:
     if cell is None or isinstance(cell, list | tuple | dict | np.ndarray) or cell != cell:
         raise InputError(f"{place}: the text is missing, or is not a string.")
-    return str(cell).strip()
+    if _HALF_A_CHARACTER.search(text := str(cell).strip()):
+        raise InputError(f"{place}: the text holds half of a character, such as a cut emoji. Remove it.")
+    return text
 
 
 def as_numbers(table: Table, column: int) -> np.ndarray:

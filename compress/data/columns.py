@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import product
 
 from compress.data.cells import as_text
 from compress.data.examples import Columns
@@ -15,12 +16,11 @@ PAIR_NAMES = [
     *((f"{stem}a", f"{stem}b") for stem in ("sentence", "text")),
     ("premise", "hypothesis"),
     ("anchor", "positive"),
-    *(
-        (first, second)
-        for first in ("question", "query")
-        for second in ("context", "passage", "paragraph", "document", "sentence", "positive", "text")
-    ),
+    ("question", "sentence"),
+    *product(("question", "query"), ("context", "passage", "paragraph", "positive")),
 ]
+# Where a task also takes single texts, a column with one of these second names is that text.
+_ONLY_PAIRS = list(product(("question", "query"), ("document", "sentence", "text")))
 _INDEX = re.compile(r"|#|no|nr|(row|query|question|passage|doc|q)?(id|idx|index|number)|row|unnamed\d+|indexlevel\d+")
 
 
@@ -49,7 +49,7 @@ def text_columns(table: Table, columns: Columns, counts: Collection[int]) -> lis
     if pair is not None and 2 not in counts:
         raise InputError("This task takes one text in each row. Leave out --pair-column.")
     if columns.text_column is None and pair is None and 2 in counts:
-        for first, second in PAIR_NAMES:
+        for first, second in PAIR_NAMES + _ONLY_PAIRS * (1 not in counts):
             if first in present and second in present:
                 return [present.index(first), present.index(second)]
     if pair is None and 1 not in counts:

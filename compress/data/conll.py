@@ -9,17 +9,20 @@ from compress.data.tables import Row, Table, from_items
 from compress.errors import InputError
 
 LINES_TO_TELL = 200
+CONLL_ROWS = "sentence at line"
 
 
 def is_conll(lines: Lines, is_tag: Callable[[str], bool]) -> bool:
-    """Most lines end in a tag. In a table of whole sentences, several fields of a line would be tags."""
+    """Most lines start with one word and end in one tag, and no header says that a sentence comes first."""
     opening = [_fields(line) for _, line in islice(lines.filled(), LINES_TO_TELL)]
+    if opening and re.match("sent", opening[0][0], re.IGNORECASE) and not is_tag(opening[0][-1]):
+        return False
     tagged = sum(len(fields) > 1 and is_tag(fields[-1]) and " " not in fields[0] for fields in opening)
     return tagged > len(opening) / 2
 
 
 def read_conll(lines: Lines, is_known_column: Callable[[str], bool]) -> Table:
-    return from_items(str(lines.path), _sentences(lines, is_known_column), "sentence at line")
+    return from_items(str(lines.path), _sentences(lines, is_known_column), CONLL_ROWS)
 
 
 def _sentences(lines: Lines, is_known_column: Callable[[str], bool]) -> Iterator[Row]:

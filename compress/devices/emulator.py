@@ -68,7 +68,10 @@ def _fill_root(root: Path, system: Path, cpu: str) -> None:
     for name in ("lib", "usr", "etc"):
         (root / name).symlink_to(system / name)
     part, features = ARM_CORES[cpu]
-    core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {part}\n"
+    core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\n"
     (root / "proc").mkdir()
-    cores = (f"processor\t: {number}\n{core}CPU revision\t: 1\n\n" for number in range(os.cpu_count() or 1))
+    cores = (
+        f"processor\t: {number}\n{core}CPU part\t: {part}\nCPU revision\t: 1\n\n"
+        for number in range(os.cpu_count() or 1)
+    )
     (root / "proc/cpuinfo").write_text("".join(cores))

@@ -1,4 +1,4 @@
-"""Fetching QEMU, an ARM Python and the runtime's ARM wheels into a folder. It needs no root, and changes nothing else."""
+"""Fetching QEMU, an ARM Python and the runtime's ARM wheels into a folder. It needs no root."""
 
 import getpass
 import json

@@ -26,9 +26,11 @@ class Trainer:
         self._settings, self._rate = settings, settings.learning_rate
         self._accelerator = team.accelerator()
         learner.to(self._accelerator.device)
+        # Frozen words keep their places beside words that the data lacks, in the table and in a head that scores them.
+        frozen = ("words.weight", *["head.output.weight"] * (learner.student.architecture.pooling == "focus"))
         for name, parameter in learner.named_parameters():
-            # Frozen words keep their places beside words that the data lacks. Softmax ignores a key's bias.
-            parameter.requires_grad_(parameter.numel() > 0 and not name.endswith(("words.weight", "key.bias")))
+            # Softmax ignores a key's bias.
+            parameter.requires_grad_(parameter.numel() > 0 and not name.endswith((*frozen, "key.bias")))
         self._weights = {name: weight for name, weight in learner.named_parameters() if weight.requires_grad}
         self._average = {name: weight.detach().clone() for name, weight in self._weights.items()}
         sparse = block_matrices(learner.student).values() if learner.student.architecture.sparsity else ()

@@ -53,9 +53,10 @@ class StoredBaseline(BaseModel):
 
     def reference(self, examples: Examples, metric: Metric | None) -> Reference:
         if examples.digest() != self.data_digest:
-            same = "as many rows, but other texts, labels or order" if len(examples) == self.rows else ""
+            fewer = f"{len(examples):,} rows, not {self.rows:,}"
+            difference = "as many rows, but other texts, labels or order" if len(examples) == self.rows else fewer
             raise InputError(
-                f"The data is not what the baseline was saved on: it has {same or f'{len(examples):,} rows, not {self.rows:,}'}. "
+                f"The data is not what the baseline was saved on: it has {difference}. "
                 "Give the same data and column options, or save the baseline again with eval --save."
             )
         task, outputs = task_of(self), {name: stored.array() for name, stored in self.outputs.items()}

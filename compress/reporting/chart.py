@@ -3,7 +3,7 @@
 import io
 import re
 
-from compress.reporting.steps import loss, milliseconds
+from compress.reporting.steps import is_chosen, loss, milliseconds
 from compress.results import Report
 
 # matplotlib needs real colours, so these stand in for the page's variables.
@@ -23,7 +23,7 @@ def accuracy_against_latency(run: Report) -> str:
 
     seen, original_ms = run.chosen.comparison, run.table[0].p50_ms
     top = seen.original_score or 0
-    points = [(ms, top - loss(c), c) for c in run.candidates if (ms := milliseconds(c, run)) and c.comparison.finite]
+    points = [(milliseconds(c, run), top - loss(c), c) for c in run.candidates if c.comparison.finite]
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(4.8, 3), layout="constrained")
         axes = figure.subplots()
@@ -33,7 +33,7 @@ def accuracy_against_latency(run: Report) -> str:
             if some := [(x, y) for x, y, candidate in points if candidate.passed == passed]:
                 axes.scatter(*zip(*some), s=24, edgecolors=colour, facecolors=fill, label=label)
         for x, y, candidate in points:
-            if candidate.name == run.chosen.name and not candidate.abandoned:
+            if is_chosen(candidate, run):
                 axes.scatter([x], [y], s=130, facecolors="none", edgecolors=GOOD if run.passed else BAD, label="chosen")
         axes.set(xscale="log", xlabel="Median latency, ms")
         axes.set_ylabel(seen.metric if seen.drop is not None else f"Estimated change in {seen.metric}")

@@ -24,6 +24,7 @@ def render(*results: Result) -> str:
     environment.filters["number"] = lambda value, digits=2: "–" if value is None else f"{value:z,.{digits}f}"
     environment.filters["change"] = lambda value: "–" if value is None else f"{value:+z.2f}".replace("-", "−")
     environment.globals |= {"headline": formats.headline, "changes": formats.changes, "steps_of": steps.steps_of}
+    environment.globals |= {"is_chosen": steps.is_chosen, "milliseconds": steps.milliseconds}
     environment.globals["plot"] = lambda run: Markup(chart.accuracy_against_latency(run))
     return environment.get_template("page.html").render(
         mark=Markup(MARK),

@@ -8,13 +8,13 @@ from compress.results import Candidate, Report
 
 @dataclass(frozen=True)
 class Step:
-    """Speed and loss are against the last step that was measured, and missing where no candidate was built."""
+    """The stages between two candidates. Speed and points are against the earlier of the two."""
 
     what: str
     seconds: float | None
     parameters: int | None
-    times_faster: float | None = None
-    points: float | None = None
+    times_faster: float
+    points: float
 
 
 def loss(candidate: Candidate) -> float:
@@ -22,31 +22,30 @@ def loss(candidate: Candidate) -> float:
     return candidate.comparison.estimated_drop if drop is None else drop
 
 
-def milliseconds(candidate: Candidate, run: Report) -> float | None:
-    """The closing table was timed side by side, so it comes first."""
-    if candidate.name == run.chosen.name and not candidate.abandoned:
+def is_chosen(candidate: Candidate, run: Report) -> bool:
+    return candidate.name == run.chosen.name and not candidate.abandoned
+
+
+def milliseconds(candidate: Candidate, run: Report) -> float:
+    """On the scale of the closing table, whose second row is the original's INT8. Format 1 has only predictions."""
+    if is_chosen(candidate, run):
         return run.table[-1].p50_ms
-    if candidate.stages == 0 and len(run.table) > 2:
-        return run.table[1].p50_ms
-    return candidate.p50_ms or candidate.table_ms or None
+    predicted = candidate.table_ms / run.candidates[0].table_ms if candidate.stages else 1
+    return run.table[1].p50_ms * (candidate.relative_latency or predicted)
 
 
 def steps_of(run: Report) -> list[Step]:
-    judged = {c.stages: c for c in reversed(run.candidates) if not c.abandoned}
-    stages = [{"stage": "quantize"}] * (0 in judged) + _with_training_joined(run.stages)
-    steps, last_ms, last_loss = [], run.table[0].p50_ms, 0.0
+    judged = {c.stages: c for c in run.candidates if not c.abandoned}
+    stages = [{"stage": "quantize", "count": 0}] * (0 in judged) + _with_training_joined(run.stages)
+    steps, last_ms, last_loss, waiting = [], run.table[0].p50_ms, 0.0, []
     for stage in stages:
-        known = (
-            _describe(stage),
-            stage.get("seconds"),
-            stage.get("parameters", run.original and run.original.parameters),
-        )
-        candidate = judged.get(stage.get("count", 0))
-        if candidate is None or (ms := milliseconds(candidate, run)) is None:
-            steps.append(Step(*known))
-        else:
-            steps.append(Step(*known, last_ms / ms, last_loss - loss(candidate)))
-            last_ms, last_loss = ms, loss(candidate)
+        waiting.append(stage)
+        if (candidate := judged.get(stage["count"])) is not None:
+            ms, seconds = milliseconds(candidate, run), sum(x.get("seconds", 0) for x in waiting)
+            parameters = stage.get("parameters", run.original and run.original.parameters)
+            what = ", then ".join(map(_describe, waiting)).capitalize()
+            steps.append(Step(what, seconds or None, parameters, last_ms / ms, last_loss - loss(candidate)))
+            last_ms, last_loss, waiting = ms, loss(candidate), []
     return steps
 
 
@@ -69,4 +68,6 @@ def _describe(stage: dict[str, Any]) -> str:
         return "Quantize" if stage["stage"] == "quantize" else "Start a student"
     aims = {"speedup": "to {:.1f}x", "hidden": "to width {}", "heads": "{:.0%} of heads", "ffn": "{:.0%} of neurons"}
     zeros = [f"{stage['sparsity']['fraction']:.0%} of weights"] if "sparsity" in stage else []
-    return "Prune " + ", ".join([words.format(stage[aim]) for aim, words in aims.items() if aim in stage] + zeros)
+    return ("Prune afresh " if stage.get("afresh") else "Prune ") + ", ".join(
+        [words.format(stage[aim]) for aim, words in aims.items() if aim in stage] + zeros
+    )

@@ -92,7 +92,8 @@ def show_benchmark(result: Benchmark | Emulation) -> None:
     else:
         columns = {**_SPEED, "load s": "load_seconds", "peak MB": "peak_mb"}
         note = (
-            f"{result.cpu}{', over SSH' * result.remote}, {result.threads} thread(s), {result.examples} rows, tokenizer included.\n"
+            f"{result.cpu}{', over SSH' * result.remote}, {result.threads} thread(s), "
+            f"{result.examples} rows, tokenizer included.\n"
             f"Latency is of one row, and rows/s of batches of {result.batch_size}. Load time includes imports."
         )
     columns = {"Model": "model", "precision": "precision", **columns, "size MB": "size_mb"}

@@ -27,7 +27,7 @@ DOUBT_SHARE = 0.5
 # and with this share left, hope is given up. Either way, the search goes back to a larger model.
 RETREAT_SHARE = 0.22
 # The width falls as this power of the speed-up. Every rotation costs some accuracy, so only large steps pay.
-WIDTH_POWER, SMALLEST_NARROWING = 0.7, 1.6
+WIDTH_POWER, SMALLEST_NARROWING = 0.7, 2
 ROUNDS = 9
 STARTING_AND_ENDING_SECONDS = 7
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
@@ -118,7 +118,7 @@ def _headroom(job: Job) -> float:
 
 def _loss(candidate: Candidate) -> float:
     """The worst of what is held against a candidate, in the units of the limit."""
-    seconds = (drop / SECOND_METRIC_ALLOWANCE for drop in candidate.comparison.other_drops.values())
+    seconds = (drop / SECOND_METRIC_ALLOWANCE for drop in candidate.comparison.second_drops.values())
     return max([candidate.verdict.unseen_drop_bound, *seconds])
 
 
@@ -138,16 +138,25 @@ def _next_cut(job: Job, left: float) -> Prune | None:
         factor = min(_reach(job, left) ** 0.75, LARGEST_CUT) if state.candidates[-1].passed else 1
     if factor < SMALLEST_CUT:
         return None
-    return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)))
+    return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)), _speedup(job) * _reach(job, left))
 
 
-def _cut_to(job: Job, speedup: float) -> Prune:
-    original, current = job.teacher.model.architecture, job.student.model.architecture
-    width = round_width(original.hidden / speedup**WIDTH_POWER)
+def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
+    """Narrowing keeps every unit that is left, so it may go past `speedup`. It must not go past what is `in_reach`."""
+    original, current, table = job.teacher.model.architecture, job.student.model.architecture, job.latency_table
+    aim = Prune(speedup=max(round(speedup, 3), 1))
+    width = round_width(original.hidden / max(speedup**WIDTH_POWER, SMALLEST_NARROWING))
     # A narrow state could not span the space that vectors have to stay in.
-    may_narrow = speedup > SMALLEST_CUT * PROBE_SPEEDUP and original.kind != "vector"
-    narrower = may_narrow and width * SMALLEST_NARROWING <= current.hidden
-    return Prune(speedup=max(round(speedup, 3), 1), hidden=width if narrower else None)
+    if (
+        speedup < SMALLEST_CUT * PROBE_SPEEDUP
+        or original.kind == "vector"
+        or width * SMALLEST_NARROWING > current.hidden
+    ):
+        return aim
+    overshoots = table.model_ms(original) / table.model_ms(current, width) > SMALLEST_CUT * max(speedup, in_reach)
+    if overshoots and job.state.steps_done:
+        return aim
+    return aim.model_copy(update={"hidden": width, "afresh": overshoots})
 
 
 def _speedup(job: Job) -> float:

@@ -103,9 +103,10 @@ class Job:
 
     def prune(self, settings: Prune) -> None:
         original, table = self.teacher.model.architecture, self.latency_table if settings.speedup else None
-        aims = settings.model_dump(exclude={"stage", "tokens", "sparsity"}, exclude_none=True)
+        aims = settings.model_dump(exclude={"stage", "tokens", "sparsity", "afresh"}, exclude_none=True)
         aims |= {"sparsity": settings.sparsity.fraction} if settings.sparsity else {}
         self._begin("Pruning: " + ", ".join(f"{aim} {value:.3g}" for aim, value in aims.items()))
+        self.student = self.teacher if settings.afresh else self.student
         model = prune(self.student.model, self._sample(settings.tokens), settings, original, table)
         self._finish(settings, self.student.with_model(model))
 

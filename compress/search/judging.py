@@ -72,7 +72,7 @@ class Judge:
             comparison=comparison,
             verdict=judge(comparison, job.recipe.max_drop, self.reference.task.estimate_share),
             table_ms=table_ms,
-            p50_ms=self.latencies([folder], CANDIDATE_TIMED_TOKENS)[0].p50_ms,
+            relative_latency=self._relative_latency(folder),
             size_mb=folder_bytes(folder) / 1e6,
             layers=layers,
         )
@@ -84,13 +84,21 @@ class Judge:
         inputs = [[text] for text in texts[: max(round(tokens / length), 5)]]
         return list(map(Latency.of, time_calls([(edge_runtime.load(bundle, threads=1), inputs) for bundle in bundles])))
 
+    def _relative_latency(self, bundle: Path) -> float | None:
+        """A ratio to the original's INT8 holds even if the machine's speed drifts during the run."""
+        first = next((candidate for candidate in self._job.state.candidates if candidate.stages == 0), None)
+        if first is None or self.bundle(first) == bundle:
+            return None
+        ours, theirs = self.latencies([bundle, self.bundle(first)], CANDIDATE_TIMED_TOKENS)
+        return ours.p50_ms / theirs.p50_ms
+
     def _with_perturbed_copies(self, examples: Examples) -> Examples:
         random, augmenter = np.random.default_rng(0), self._job.augmenter
         copies = [augmenter.perturbed(text, random, keep_first=examples.grouped) for text in examples.texts]
         return Examples(examples.texts + copies, grouped=examples.grouped, options=examples.options)
 
     def _of_rare_classes(self) -> Examples:
-        """Return training rows of the classes that the judging rows hold too few of. A dead class fails even on those."""
+        """Return training rows of the classes that have too few judging rows. A dead class fails even on those."""
         task, train = self.reference.task, self.rows.train
         classes, judged = task.classes_to_learn(train), task.classes_to_learn(self.rows.judged)
         if classes is None:

@@ -33,10 +33,9 @@ def split(data: Examples, held: Examples | None, model: Checkpoint, recipe: Reci
     pool = data.distinct() if held is None else held
     needed = FEWEST_ROWS + (FEWEST_TRAINING_ROWS if held is None else 0)
     if (distinct := len(pool.distinct().units)) < needed:
-        raise InputError(
-            f"{'--data' if held is None else '--eval'} has {distinct} distinct {'queries' if pool.grouped else 'rows'}, "
-            f"too few to judge accuracy by. It needs at least {needed}."
-        )
+        has = f"{'--data' if held is None else '--eval'} has {distinct} distinct"
+        rows = "queries" if pool.grouped else "rows"
+        raise InputError(f"{has} {rows}, too few to judge accuracy by. It needs at least {needed}.")
     # Rows that are set aside are judged twice, the second time perturbed.
     wanted = recipe.judged_rows or _affordable(pool, model, budget / 2 if held is None else budget)
     available = max(round(SET_ASIDE * len(pool.units)), FEWEST_ROWS) if held is None else len(pool.units)
@@ -54,4 +53,4 @@ def _affordable(pool: Examples, model: Checkpoint, seconds: float) -> int:
     tokens = sum(len(row.ids) for row in model.interface.encoder.encode(task_of(model.interface).inputs(sample)))
     products = sum(layer.weight.numel() for layer in block_matrices(model.model).values())
     rows = seconds * JUDGED_PRODUCTS_PER_SECOND / max(products * tokens / len(sample.units), 1)
-    return int(np.clip(max(rows, seconds), *JUDGED_ROWS))
+    return int(np.clip(rows, *JUDGED_ROWS))

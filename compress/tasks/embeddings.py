@@ -47,8 +47,8 @@ class Embeddings(Task):
     def announce(self, table: Table, texts: Any, labels: Any) -> None:
         if labels and len(texts) == 1:
             raise InputError(
-                f"{table.source} has labels in {names(table, labels)}, but the model gives embeddings, which are scored "
-                "on pairs. Add --pair-column or --no-labels, or give a model that was fine-tuned to classify."
+                f"{table.source} has labels in {names(table, labels)}, but the model gives embeddings, which are "
+                "scored on pairs. Add --pair-column or --no-labels, or give a model that was fine-tuned to classify."
             )
         super().announce(table, texts, labels)
 

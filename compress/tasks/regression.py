@@ -55,7 +55,7 @@ class Regression(Task):
     def other_drops(
         self, metric: Metric, original: Outputs, candidate: Outputs, examples: Examples
     ) -> dict[str, float]:
-        """A correlation is blind to every number being too large. This is the share of variance that such a shift costs."""
+        """A correlation is blind to every number being too large. This is what that costs, of the variance."""
         before, after = original["logits"], candidate["logits"]
         shift = (after.mean() - before.mean()) ** 2 + (after.std() - before.std()) ** 2
         return {"scale": 100 * float(shift / max(before.var(), 1e-12))}

@@ -11,6 +11,7 @@ from compress.data.columns import find_column, text_columns, texts_in
 from compress.data.examples import Columns, Examples
 from compress.data.samples import own_passages
 from compress.data.tables import Table
+from compress.errors import InputError
 from compress.progress import log
 from compress.tasks import sheets
 from compress.tasks.answering import read_answers
@@ -36,6 +37,10 @@ class Reranking(Regression):
     def examples(self, table: Table, columns: Columns) -> Examples:
         answers = None if columns.label_column else find_column(table, None, ["answers"], "--label-column")
         examples = super().examples(table, columns) if answers is None else _by_sentence(table, columns, answers)
+        if examples.labels is not None and not (examples.labels > 0).any() and np.ptp(examples.labels) == 0:
+            raise InputError(
+                f"{table.source}: no passage is relevant. Choose another --label-column, or add --no-labels."
+            )
         grouped = replace(examples, grouped=True)
         return grouped if len(examples) >= 2 * len(grouped.units) else examples
 

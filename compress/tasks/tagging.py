@@ -4,14 +4,16 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from compress.choices import Metric
-from compress.data.cells import LabelMatcher, as_structure, objects
+from compress.data.cells import LabelMatcher, as_structure, as_text, objects
 from compress.data.columns import TEXT_NAMES, find_column, label_column, plain, text_columns
+from compress.data.conll import CONLL_ROWS
 from compress.data.examples import Columns, Examples
 from compress.data.opening import read_table
 from compress.data.tables import Table, is_blank
@@ -25,7 +27,8 @@ from edge_runtime.text import Text
 Entities = tuple[tuple[str, int, int], ...]
 """Each one's kind, and its characters."""
 
-WORDS_NAMES = ("tokens", "words")
+WORDS_NAMES = ("tokens", "words", "token", "word")
+SENTENCE_NAMES = ("sentenceid", "sentence", "sentenceno", "sentid")
 
 
 class Tagging(Task):
@@ -53,10 +56,16 @@ class Tagging(Task):
         others = [index for index, name in enumerate(table.columns) if plain(name) in TEXT_NAMES]
         tags = label_column(table, columns, [words, *others], self.label_names)
         self.announce(table, [words], [] if tags is None else [tags])
-        sentences = [_listed(cell) for _, cell in table.cells(words)]
-        texts: list[Text] = [" ".join(map(str, sentence)) for sentence in sentences]
+        if (
+            table.counted_in != CONLL_ROWS
+            and len(table.rows) > 2
+            and all(len(_listed(x)) <= 1 for _, x in table.cells(words))
+        ):
+            table = _in_sentences(table)
+        sentences, places = [_listed(cell) for _, cell in table.cells(words)], np.array([n for n, _ in table.rows])
+        texts: list[Text] = [as_text(" ".join(map(str, x)), table.place(n)) for x, n in zip(sentences, places)]
         if tags is None:
-            return Examples(texts)
+            return Examples(texts, None, places)
         spell, labels = self._speller(table.class_names.get(table.columns[tags])), []
         for sentence, (number, cell) in zip(sentences, table.cells(tags)):
             found, lengths = _listed(cell), [len(str(word)) for word in sentence]
@@ -64,7 +73,7 @@ class Tagging(Task):
                 raise InputError(f"{table.place(number)}: {len(sentence)} words, but {len(found)} tags.")
             spans = [(end - 1 - n, end - 1) for n, end in zip(lengths, accumulate(n + 1 for n in lengths))]
             labels.append(_entities([spell(str(tag), table.place(number)) for tag in found], spans))
-        return Examples(texts, objects(labels))
+        return Examples(texts, objects(labels), places)
 
     def _speller(self, class_names: Sequence[str] | None) -> Callable[[str, str], str]:
         """Return a function that spells a tag as the model does. The model may lack B- where the data has it."""
@@ -122,6 +131,20 @@ class Tagging(Task):
                 row_tags = [row_tags[max(bisect_right(starts, start) - 1, 0)] for start, _ in row_spans]
             found.append(_entities(row_tags, row_spans))
         return found
+
+
+def _in_sentences(table: Table) -> Table:
+    """Join rows of one word each. A sentence's number stands on all of its rows, or on its first."""
+    column = find_column(table, None, SENTENCE_NAMES, "one column for the sentence's number")
+    if column is None:
+        raise InputError(f"{table.source} has a word in each row. Add a column 'sentence_id', or save it as CoNLL.")
+    starts, current = [], None
+    for index, (_, cell) in enumerate(table.cells(column)):
+        if index == 0 or (not is_blank(cell) and cell != current):
+            starts.append(index)
+            current = cell
+    runs = (table.rows[start:stop] for start, stop in pairwise([*starts, len(table.rows)]))
+    return replace(table, rows=[(run[0][0], [list(x) for x in zip(*(cells for _, cells in run))]) for run in runs])
 
 
 def _entities(tags: list[str], spans: Sequence[Sequence[int]]) -> Entities:

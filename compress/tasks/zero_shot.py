@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from compress.data.columns import label_column, text_columns, texts_in
+from compress.data.columns import find_column, label_column, text_columns, texts_in
 from compress.data.examples import Columns, Examples
 from compress.data.tables import Table, is_blank
 from compress.errors import InputError
@@ -30,7 +30,10 @@ class ZeroShot(Classification):
     def examples(self, table: Table, columns: Columns) -> Examples:
         texts = text_columns(table, columns, [1])
         column = label_column(table, columns, texts, self.label_names)
-        classes = list(columns.labels or _classes_in(table, column))
+        classes = list(
+            columns.labels
+            or _classes_in(table, find_column(table, columns.label_column, self.label_names, "--label-column"))
+        )
         if not 2 <= len(classes) <= MOST_LABELS:
             raise InputError(f"{self.name} needs 2 to {MOST_LABELS} labels in words. List them: --labels sport,science")
         options = {"labels": classes, "template": columns.template or TEMPLATE}

@@ -30,7 +30,7 @@ def eval(
     tokenizer: Any = None,
     **options: Unpack[Reading],
 ) -> Evaluation:
-    """Score a model on labelled rows, here, `on` a device or on an emulated CPU. `save` keeps a baseline for `check`."""
+    """Score a model on labelled rows, here, `on` a device or emulated. `save` keeps a baseline for `check`."""
     recipe = recipe_from({"metric": metric, **options})
     baseline_file = None if save is None else OutputFile(save, FORMAT, overwrite)
     check_exists(data)

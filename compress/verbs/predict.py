@@ -21,7 +21,7 @@ def predict(
 ) -> Any:
     """Return the answer to a text, or a list of answers to a list, as `edge_runtime` gives them.
 
-    `pair` goes with each input. Where the task needs pairs and gets plain texts, the first goes with each of the others.
+    `pair` goes with each input. Where the task needs pairs and has none, the first text goes with each other one.
     `options` are those of the runtime's call, such as `top_k`.
     """
     predictor = Source(model, tokenizer, task=task).predictor()

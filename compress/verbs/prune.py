@@ -34,7 +34,7 @@ def prune(
     overwrite: bool = False,
     **options: Unpack[Learning],
 ) -> Written:
-    """Remove heads, neurons, width, tokens or single weights, and write a checkpoint. With a budget, train between steps."""
+    """Remove heads, neurons, width, tokens or single weights, and write a checkpoint. A budget adds training."""
     clock, output = start_clock(budget), Output(out, overwrite)
     recipe = recipe_from({"target": target, "latency_table": read_latency_table(latency_table), **options})
     if speedup is not None and target == "cuda":

@@ -32,7 +32,13 @@ def results(model, shared):
 def test_results_of_every_kind_and_age_make_one_page(cli, results):
     assert cli("report", *results, RELEASED, "--out", "page.html").code == 0
     page = Path("page.html").read_text()
-    for part in ("The check passed", "The goal was met", "Prune 25% of heads, 50% of neurons", "Each slice", "<svg"):
+    for part in (
+        "The check passed",
+        "The goal was met",
+        "Prune 25% of heads, 50% of neurons, then distil for 2 steps",
+        "Each slice",
+        "<svg",
+    ):
         assert part in page
     assert "<script" not in page
     assert "--overwrite" in cli("report", *results, "--out", "page.html").err

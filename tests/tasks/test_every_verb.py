@@ -10,7 +10,9 @@ import compress
 from compress.sources import Source
 from compress.tasks import task_of
 
-STAGES = "stages=[{stage: prune, ffn: 0.25, hidden: 56, tokens: 1500}, {stage: distill, steps: 2}, {stage: quantize, rows: 16}]"
+STAGES = """stages=[
+    {stage: prune, ffn: 0.25, hidden: 56, tokens: 1500}, {stage: distill, steps: 2}, {stage: quantize, method: mixed}
+]"""
 
 
 @pytest.fixture(scope="module", params=toys.HEADS)
@@ -74,7 +76,7 @@ def test_distilling_brings_a_damaged_model_closer(case, tmp_path):
     data, settings = folder / "train.jsonl", {"task": task, "batch_tokens": 256}
     damaged = compress.prune(model, data, heads=0.75, ffn=0.9, out=tmp_path / "damaged", **settings)
     taught = compress.distill(
-        model, data, student=damaged, steps=40, learning_rate=1e-3, out=tmp_path / "taught", **settings
+        model, data, student=damaged, steps=80, hidden_weight=0, learning_rate=3e-4, out=tmp_path / "taught", **settings
     )
     original = Source(model, task=task).predictor()
     rows = original.encoder.encode(task_of(original).inputs(task_of(original).read(data, compress.recipe.Columns())))

@@ -33,7 +33,7 @@ def read(name, folder, file, content, **columns):
     [
         (
             "eng.train",
-            "-DOCSTART- -X- O O\n\nAda NNP I-NP I-PER\nKing NNP I-NP I-PER\nBo NNP I-NP B-PER\n# X X O\n\nRome X X I-LOC\n",
+            "-DOCSTART- -X- O O\n\nAda X X I-PER\nKing X X I-PER\nBo X X B-PER\n# X X O\n\nRome X X I-LOC\n",
         ),
         ("a.conll", "# id = 1\r\nAda\tB-PER\r\nKing\tI-PER\r\nBo\tB-PER\r\n#\tO\r\n\t\r\n\r\nRome\tB-LOC"),
         ("a.tsv", "token\ttag\nAda\tb-per\nKing\te-per\nBo\ts-per\n#\to\n\nRome\tS-LOC\n"),
@@ -43,6 +43,8 @@ def read(name, folder, file, content, **columns):
             '{"tokens": ["Ada", "King", "Bo", "#"], "ner_tags": [1, 2, 1, 0]}\n{"tokens": ["Rome"], "ner_tags": [3]}',
         ),
         ("a.csv", "tokens,tags\n\"['Ada', 'King', 'Bo', '#']\",\"[1, 2, 1, 0]\"\nRome,B-LOC\n"),
+        ("b.csv", "Sentence #,Word,Tag\n1,Ada,B-PER\n,King,I-PER\n,Bo,B-PER\n,#,O\n2,Rome,B-LOC\n"),
+        ("c.tsv", "sentence_id\twords\tlabels\n7\tAda\tB-PER\n7\tKing\tI-PER\n7\tBo\tB-PER\n7\t#\tO\n8\tRome\tB-LOC\n"),
         ("b.tsv", "text\tlabels\nAda King Bo #\tB-PER I-PER B-PER O\nRome\tB-LOC\n"),
     ],
 )
@@ -96,6 +98,8 @@ def test_decimal_commas(tmp_path):
         ("token-classification", "a.conll", "Ada B-PER\n\nX B-DRUG\n", "line 3: the model has no label 'B-DRUG'"),
         ("token-classification", "a.conll", "Ada B-PER\nKing\nBo O\n", "line 2: a word needs its tag"),
         ("token-classification", "a.jsonl", '{"tokens": ["a", "b"], "tags": [0]}', "line 1: 2 words, but 1 tags"),
+        ("token-classification", "a.csv", "word,tag\na,O\nb,O\nc,O\n", "sentence_id"),
+        ("regression", "a.jsonl", r'{"text": "cut \ud83d"}', "line 1: .* half of a character"),
         ("question-answering", "a.csv", "text\nalone\n", "two texts"),
         ("question-answering", "a.json", '{"data": [{"paragraphs": [{"qas": [{"question": "?"}]}]}]}', "'context'"),
         ("multi-label-classification", "a.csv", "text,labels\na,red;pink\n", "line 2: the model has no label 'pink'"),
