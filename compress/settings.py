@@ -110,7 +110,7 @@ class Training(Strict):
     label_weight: Weight = 0.0
     """Weight of the loss on the data's own labels."""
     learning_rate: Annotated[float, Field(gt=0)] | None = None
-    """If left out, 1e-4 for an original of width 768, and in proportion more for a narrower one, up to 3e-4."""
+    """If left out, 1e-4 for an original of width 768, more for a narrower one, and less for little damage."""
     batch_tokens: Annotated[int, Field(ge=16)] = 2048
     """Tokens in one optimizer step, over all processes."""
     accumulate: PositiveInt = 1

@@ -42,7 +42,7 @@ Labels = Annotated[str | None, Option(help="What zero-shot classification choose
 Template = Annotated[str | None, Option(help="Its hypothesis.  [default: This example is {}.]")]
 
 LearningRate = Annotated[
-    float | None, Option(help="AdamW's rate.  [default: 1e-4 at a width of 768, and 1e-5 for qat]")
+    float | None, Option(help="AdamW's rate.  [default: by the width and the damage; 1e-5 for qat]")
 ]
 BatchTokens = Annotated[int | None, Option(help="Tokens in a step, over all processes.  [default: 2048]")]
 Accumulate = Annotated[int | None, Option(help="Split each step into this many passes, to save memory.")]

@@ -27,10 +27,10 @@ static void on_syscall(uint64_t id __attribute__((unused)), unsigned cpu __attri
     }
 }
 
-/* Its one argument is file=PATH. */
+/* Its one argument is out=PATH. */
 int qemu_plugin_install(uint64_t id, const void *info __attribute__((unused)), int count, char **arguments) {
-    if (count != 1 || strncmp(arguments[0], "file=", 5) != 0) return 1;
-    snprintf(path, sizeof path, "%s", arguments[0] + 5);
+    if (count != 1 || strncmp(arguments[0], "out=", 4) != 0) return 1;
+    snprintf(path, sizeof path, "%s", arguments[0] + 4);
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
     qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
     return 0;

@@ -41,7 +41,7 @@ def emulating(cpu: str, counter_file: Path | None = None) -> Iterator[Remote]:
     with TemporaryDirectory() as root:
         if cpu in ARM_CORES:
             _fill_root(Path(root), folder / "root", cpu)
-            counting = ["-plugin", f"{folder / 'counter.so'},file={counter_file}"] if counter_file else []
+            counting = ["-plugin", f"{folder / 'counter.so'},out={counter_file}"] if counter_file else []
             python = [str(folder / "root/usr/bin/python3.11"), "-s"]
             qemu = ["qemu-aarch64", "-cpu", cpu, "-L", root, "-E", f"PYTHONPATH={folder / 'site'}", *counting, *python]
         else:

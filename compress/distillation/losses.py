@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from compress.distillation.augmentation import NO_LABEL
 from compress.distillation.lessons import Lesson
+from compress.distillation.steadying import find_dampers
 from compress.distillation.targets import DEPTHS, look_inside
 from compress.hardware import autocast
 from compress.model.building import set_weights
@@ -27,7 +28,11 @@ class Learner(nn.Module):
     def __init__(self, student: Transformer, sample: Sequence[Lesson], settings: Training) -> None:
         super().__init__()
         self.student, self.settings = student, settings
-        self.translators = nn.ModuleList(_fit_translators(student, sample) if "state.0" in sample[0] else [])
+        fitted = _fit_translators(student, sample) if "state.0" in sample[0] else []
+        self.translators = nn.ModuleList(translator for translator, _ in fitted)
+        self.damage = sum(error for _, error in fitted) / len(fitted) if fitted else 1.0
+        """The share of the variance of the teacher's states that the student misses at the start."""
+        self.dampers = find_dampers(student, sample[:2])
         if student.architecture.kind in MEASUREMENTS:
             self._variance = max(torch.cat([lesson["logits"] for lesson in sample]).var(0).sum().item(), 1e-12)
 
@@ -75,8 +80,11 @@ def _mean_over_tokens(values: Tensor, mask: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _fit_translators(student: Transformer, sample: Sequence[Lesson]) -> list[nn.Linear]:
-    """Fit a linear map from each of the student's states to its target, so that training starts without a jolt."""
+def _fit_translators(student: Transformer, sample: Sequence[Lesson]) -> list[tuple[nn.Linear, float]]:
+    """Fit a linear map from each of the student's states to its target, so that training starts without a jolt.
+
+    Each comes with its error.
+    """
     with autocast("auto", torch.device("cpu")):
         states = [look_inside(student, lesson, attention=False).states for lesson in sample]
     translators = []
@@ -86,5 +94,5 @@ def _fit_translators(student: Transformer, sample: Sequence[Lesson]) -> list[nn.
         translator = nn.Linear(x.shape[1], y.shape[1], device="meta")
         damping = 0.01 + 0.5 * x.shape[1] / len(x)
         set_weights(translator, *regress(x, y, torch.zeros(y.shape[1], x.shape[1]), damping))
-        translators.append(translator)
+        translators.append((translator, (translator(x) - y).square().sum(1).mean().item()))
     return translators

@@ -8,6 +8,7 @@ from torch import Tensor
 from compress.distillation import team
 from compress.distillation.lessons import Lesson
 from compress.distillation.losses import Learner
+from compress.distillation.steadying import damp
 from compress.errors import CompressError
 from compress.hardware import autocast
 from compress.model.building import block_matrices
@@ -17,13 +18,22 @@ WARM_UP_STEPS = 10
 # The result is a running average of the weights, over about this many steps. It does the work of a decaying
 # learning rate without knowing the last step beforehand, so a run stopped by the clock can be repeated by steps.
 AVERAGED_STEPS = 100
+RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 1e-4 * 768, 3e-4
+# Adam's steps are as large however little there is to mend, so below this damage the rate falls in proportion.
+FULL_RATE_DAMAGE = 0.1
 _ADAM_STATE = ("exp_avg", "exp_avg_sq")
+
+
+def usual_rate(learner: Learner) -> float:
+    """A narrowed student keeps its original's word table, and its weights the scale that went with that width."""
+    sizes = learner.student.architecture
+    rate = min(RATE_TIMES_WIDTH / max(sizes.hidden, sizes.word_size), HIGHEST_USUAL_RATE)
+    return rate * min(learner.damage / FULL_RATE_DAMAGE, 1)
 
 
 class Trainer:
     def __init__(self, learner: Learner, settings: Training, saved: dict[str, Tensor] | None) -> None:
-        assert settings.learning_rate is not None
-        self._settings, self._rate = settings, settings.learning_rate
+        self._settings, self._rate = settings, settings.learning_rate or usual_rate(learner)
         self._accelerator = team.accelerator()
         learner.to(self._accelerator.device)
         # Frozen words keep their places beside words that the data lacks, in the table and in a head that scores them.
@@ -35,6 +45,7 @@ class Trainer:
         self._average = {name: weight.detach().clone() for name, weight in self._weights.items()}
         sparse = block_matrices(learner.student).values() if learner.student.architecture.sparsity else ()
         self._zeros = [(layer.weight, layer.weight == 0) for layer in sparse]
+        self._dampers = [(learner.student.get_parameter(f"{name}.weight"), x) for name, x in learner.dampers.items()]
         optimizer = torch.optim.AdamW(self._weights.values(), betas=(0.9, 0.98), eps=1e-7, weight_decay=0, fused=True)
         self.steps = 0
         if saved is not None:
@@ -55,6 +66,9 @@ class Trainer:
                     loss = self._learner(part).sum() * (accelerator.num_processes / rows if len(share) else 0)
                 accelerator.backward(loss)
             total += loss.item()
+        for weight, damper in self._dampers:
+            if weight.grad is not None:
+                damp(weight.grad, damper)
         for weight, zeros in self._zeros:
             if weight.grad is not None:
                 weight.grad.masked_fill_(zeros, 0)

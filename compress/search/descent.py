@@ -26,6 +26,11 @@ TIME_POWER, SPEED_POWER = 0.2, 1.5
 DOUBT_SHARE = 0.5
 # and with this share left, hope is given up. Either way, the search goes back to a larger model.
 RETREAT_SHARE = 0.22
+# Near the original, the speed-up beyond 1 goes as this power of the loss. A retreat must not fail too, so it counts on
+# little recovery after the probe, and on less time than the last size had after that.
+RETREAT_POWER, PROBE_RETREAT_RECOVERY, LATE_RETREAT_RECOVERY = 0.75, 1.3, 0.8
+# An untrained model gains more from refitting on further text than from training, up to this share of the time left.
+REFITTING_SHARE, MOST_REFITTING = 0.08, 4
 # The width falls as this power of the speed-up. Every rotation costs some accuracy, so only large steps pay.
 WIDTH_POWER, SMALLEST_NARROWING = 0.7, 2
 ROUNDS = 9
@@ -80,7 +85,7 @@ def _reach(job: Job, left: float) -> float:
     if trained:
         recovery = (1 + left / trained) ** TIME_POWER
     else:
-        recovery = USUAL_RECOVERY * (left / history[0].seconds / USUAL_TIME) ** TIME_POWER
+        recovery = USUAL_RECOVERY * (left / job.state.probe_seconds / USUAL_TIME) ** TIME_POWER
     return float((_headroom(job) * recovery) ** (1 / SPEED_POWER))
 
 
@@ -89,18 +94,14 @@ def _retreat(job: Job, left: float) -> float | None:
     state, share = job.state, left / job.clock.budget
     if not state.history or best(state.candidates).stages > 0:
         return None
-    if left < 1.5 * state.history[0].seconds + 4 * state.judging_seconds[0]:
+    if left < 1.5 * state.probe_seconds + 4 * state.judging_seconds[0]:
         return None
     reach, is_trained = _reach(job, left), isinstance(state.history[-1].stage, Distill)
-    if _is_probing(job):
-        wanted = reach if reach < 1 / SMALLEST_CUT else None
-    elif is_trained and (share < RETREAT_SHARE or (share < DOUBT_SHARE and reach < 1)):
-        # The larger model will have less time, and must not fail too.
-        wanted = min(_headroom(job), 1) ** (1 / SPEED_POWER) / SMALLEST_CUT ** (2 if share < RETREAT_SHARE else 1)
-    else:
-        wanted = None
-    speedup = _speedup(job)
-    return None if wanted is None or speedup <= SMALLEST_CUT else max(1 + (speedup - 1) * wanted**1.5, SMALLEST_CUT)
+    hopeless = is_trained and (share < RETREAT_SHARE or (share < DOUBT_SHARE and reach < 1))
+    if not (reach < 1 / SMALLEST_CUT if _is_probing(job) else hopeless) or _speedup(job) <= SMALLEST_CUT:
+        return None
+    room = min(_headroom(job), 1) * (PROBE_RETREAT_RECOVERY if _is_probing(job) else LATE_RETREAT_RECOVERY)
+    return max(1 + (_speedup(job) - 1) * room**RETREAT_POWER, SMALLEST_CUT)
 
 
 def _go_back(job: Job, speedup: float) -> None:
@@ -124,12 +125,11 @@ def _loss(candidate: Candidate) -> float:
 
 def _next_cut(job: Job, left: float) -> Prune | None:
     state, judging = job.state, job.state.judging_seconds[-1]
-    prunings = [record.seconds for record in state.history if isinstance(record.stage, Prune)]
-    if left < 1.5 * (prunings[-1] if prunings else PRUNING_PER_JUDGING * judging) + 2 * judging:
+    if left < 1.5 * (state.probe_seconds or PRUNING_PER_JUDGING * judging) + 2 * judging:
         return None
     if _is_at_the_floor(job):
         return None
-    if not prunings:
+    if not state.history:
         return Prune(speedup=max(min(PROBE_SPEEDUP, round(_fastest_possible(job), 3)), 1))
     if _is_probing(job):
         factor = min(_reach(job, left), LARGEST_CUT)
@@ -145,6 +145,9 @@ def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
     """Narrowing keeps every unit that is left, so it may go past `speedup`. It must not go past what is `in_reach`."""
     original, current, table = job.teacher.model.architecture, job.student.model.architecture, job.latency_table
     aim = Prune(speedup=max(round(speedup, 3), 1))
+    if not job.state.steps_done:
+        times = REFITTING_SHARE * job.clock.left / job.state.probe_seconds
+        aim = aim.model_copy(update={"tokens": int(aim.tokens * min(max(times, 1), MOST_REFITTING))})
     width = round_width(original.hidden / max(speedup**WIDTH_POWER, SMALLEST_NARROWING))
     # A narrow state could not span the space that vectors have to stay in.
     if (
@@ -186,6 +189,7 @@ def _add_candidate(job: Job, judge: Judge) -> None:
     if state.history:
         original_ms, ms = (job.latency_table.model_ms(c.model.architecture) for c in (job.teacher, job.student))
         name = f"{original_ms / ms:.1f}x after {state.steps_done:,} steps"
+        state.probe_seconds = state.probe_seconds or state.history[0].seconds
         candidate = judge.assess(name, bundle_student(job, job.quantization), ms)
         state.candidates[0].table_ms = original_ms
     else:

@@ -36,7 +36,6 @@ TARGET_SAMPLE_TOKENS = 12_000
 TEACHER_SHARE = 0.2
 # A cache too small to be worth reusing costs more accuracy than it saves time.
 FEWEST_LESSONS = 32
-RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 1e-4 * 768, 3e-4
 
 
 class Job:
@@ -119,8 +118,7 @@ class Job:
     def train(self, model: Transformer, stop: Stop, learning_rate: float | None) -> tuple[Transformer, int]:
         available, first = self.state.lessons, self.state.steps_done
         assert available is not None, "prepare_lessons comes first"
-        usual = min(RATE_TIMES_WIDTH / self.teacher.model.architecture.hidden, HIGHEST_USUAL_RATE)
-        settings = self.recipe.training.model_copy(update={"learning_rate": learning_rate or usual})
+        settings = self.recipe.training.model_copy(update={"learning_rate": learning_rate})
         translate = self._translation()
         progress_file = self.folder / f"training-{len(self.state.history)}.safetensors"
 

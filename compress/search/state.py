@@ -30,6 +30,8 @@ class State(BaseModel):
     history: list[Record] = []
     candidates: list[Candidate] = []
     abandoned: list[Candidate] = []
+    probe_seconds: float = 0
+    """How long a search's first pruning took."""
     judging_seconds: list[float] = []
     """How long each candidate took to build and judge."""
 

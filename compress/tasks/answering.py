@@ -35,6 +35,7 @@ class Answering(Task):
     has_labels = False
     text_counts = (2,)
     label_names = ("answers", "answer", "answertext", "label")
+    estimate_share = 0.3
     variation = Variation(spliced=0.15, echoed=0.5, scrambled=0.01, length_power=-1.0)
 
     def read_labels(self, table: Table, column: int) -> np.ndarray:
