@@ -33,6 +33,8 @@ class OnnxGraph:
             providers.insert(0, CUDA)
         self._session = onnxruntime.InferenceSession(model, options, providers=providers)
         self.on_gpu = CUDA in self._session.get_providers()
+        # A web bundle scales all of a call's tokens together, so a batch would change each row's answer.
+        self.batch_tokens = GPU_BATCH_TOKENS if self.on_gpu else 1 if target == "web" else BATCH_TOKENS
         self.inputs = [value.name for value in self._session.get_inputs()]
         self.outputs = [value.name for value in self._session.get_outputs()]
 

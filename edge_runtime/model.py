@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from edge_runtime.graph import BATCH_TOKENS, GPU_BATCH_TOKENS, Arrays, Graph
+from edge_runtime.graph import BATCH_TOKENS, Arrays, Graph
 from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
 
 Settings = Mapping[str, Any]
@@ -20,7 +20,7 @@ class TextModel:
 
     def __init__(self, graph: Graph, encoder: TextEncoder, labels: Sequence[str], settings: Settings) -> None:
         self.graph, self.encoder, self.labels, self.settings = graph, encoder, list(labels), settings
-        self.batch_tokens = GPU_BATCH_TOKENS if getattr(graph, "on_gpu", False) else BATCH_TOKENS
+        self.batch_tokens = getattr(graph, "batch_tokens", BATCH_TOKENS)
 
     @classmethod
     def encoder_for(cls, tokenizer_json: str, max_length: int, settings: Settings) -> TextEncoder:

@@ -53,4 +53,5 @@ def placed(
         if device.call(worker.digest_of_tokens, bundle, texts) != worker.digest_tokens(model, texts):
             raise CompressError("The device's tokenizer gives other ids than this machine's. Install the same version.")
         remote = type(model)(RemoteGraph(device, bundle), model.encoder, model.labels, model.settings)
+        remote.batch_tokens = model.batch_tokens
         yield Placed(remote, f"emulated {emulate}" if emulate else f"{device.call(cpu_name)}, over SSH")

@@ -30,7 +30,7 @@ class Exported:
     target: str = "cpu"
 
     def predictor(self, threads: int | None = None) -> TextModel:
-        return self.interface.predictor(start(self.graph, threads))
+        return self.interface.predictor(start(self.graph, threads, target=self.target))
 
     def save_graph(self, folder: Path) -> None:
         """Weights that several layers share are stored once."""

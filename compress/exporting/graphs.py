@@ -91,9 +91,9 @@ def tidy(graph: ir.Model) -> None:
             value.metadata_props.clear()
 
 
-def start(graph: ir.Model, threads: int | None = None, expose: Sequence[str] = ()) -> OnnxGraph:
+def start(graph: ir.Model, threads: int | None = None, expose: Sequence[str] = (), target: str = "cpu") -> OnnxGraph:
     """Load a graph into ONNX Runtime, with the values named in `expose` as further outputs."""
     proto = ir.to_proto(graph)
     for name in sorted(set(expose) - {output.name for output in proto.graph.output}):
         proto.graph.output.add(name=name)
-    return OnnxGraph(proto.SerializeToString(), threads)
+    return OnnxGraph(proto.SerializeToString(), threads, target)

@@ -56,6 +56,10 @@ def convert(
         head, switches, source = *_sentence_head(sentence), source.base_model
     else:
         head, switches = _own_head(source, family, name, task)
+    if sizes.get("learned_positions", True):
+        # Positions past the longest input are never read.
+        sizes["positions"] = interface.max_length
+        weights["embeddings.positions.weight"] = weights["embeddings.positions.weight"][: interface.max_length].clone()
     if sizes["segments"] == 1 or (sizes["segments"] and "token_type_ids" not in tokenizer.model_input_names):
         _drop_segments(sizes, weights)
     widths = {

@@ -30,7 +30,10 @@ def keep_tokens(original: Description, kept: Sequence[int]) -> Description:
     description, new = deepcopy(original), {old: index for index, old in enumerate(kept)}
     model = description["model"]
     if model["type"] == "Unigram":
-        model["vocab"] = [entry for old, entry in enumerate(model["vocab"]) if old in new]
+        # The scores were 32-bit numbers, so further digits only make the file larger.
+        model["vocab"] = [
+            [token, float(f"{score:.8g}")] for old, (token, score) in enumerate(model["vocab"]) if old in new
+        ]
         model["unk_id"] = new.get(model["unk_id"])
     else:
         if "merges" in model:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import torch
@@ -16,12 +17,15 @@ from compress.pruning.tokenizer_editing import keep_tokens, with_their_parts
 from compress.settings import unknown
 from edge_runtime.text import Text
 
-WORDS_PER_LANGUAGE = 50_000
+WORDS_PER_LANGUAGE = 100_000
 # The share of a language's running text that keeps its tokens. The rest is spelt in smaller ones.
-COVERAGE = 0.997
+COVERAGE = 0.995
 # How words stand in text, and how often: after a space or not, and in which case.
-_FORMS = ((" {}", str.lower, 1.0), (" {}", str.capitalize, 0.3), (" {}", str.upper, 0.01), ("{}", str.capitalize, 0.05))
-_ALWAYS_KEPT = re.compile(r"(##|▁|Ġ)?(.|[0-9]{2,4}|[!-/:-@\[-`{-~]{2,3})|<0x..>", re.DOTALL)
+_FORMS = ((" {}", str.lower, 1.0), (" {}", str.capitalize, 0.3), ("{}", str.capitalize, 0.02))
+# The word lists are case-folded, so "NATO" and "Straße" are found only by looking their tokens up in them.
+OTHER_SPELLING_SHARE = 0.03
+_MARKER = re.compile("^(##|▁|Ġ)")
+_ALWAYS_KEPT = re.compile(r"(##)?.|<0x..>|(##|▁|Ġ)?([!-~]|\W|[0-9]{2,4}|[!-/:-@\[-`{-~]{2,3})", re.DOTALL)
 TEXTS_AT_ONCE = 4096
 
 
@@ -41,7 +45,8 @@ def prune_vocabulary(checkpoint: Checkpoint, languages: Sequence[str], texts: Se
         sliced, sizes = [*sliced, "head.output.weight", "head.output.bias"], sizes | {"outputs": len(kept)}
     weights |= {name: weights[name][torch.tensor(kept)] for name in sliced}
     interface = replace(
-        checkpoint.interface, tokenizer_json=json.dumps(keep_tokens(description, kept), ensure_ascii=False)
+        checkpoint.interface,
+        tokenizer_json=json.dumps(keep_tokens(description, kept), ensure_ascii=False, separators=(",", ":")),
     )
     return Checkpoint(build(model.architecture.model_copy(update=sizes), weights), interface)
 
@@ -64,18 +69,17 @@ def _language_tokens(tokenizer: Tokenizer, language: str) -> set[int]:
 
     if language not in (known := wordfreq.available_languages()):
         raise InputError(f"--languages: {unknown('language', language, sorted(known), guess=False)}")
-    frequencies = list(wordfreq.get_frequency_dict(language).items())[:WORDS_PER_LANGUAGE]
-    mass = np.zeros(max(tokenizer.get_vocab().values()) + 1)
+    frequencies, vocabulary = wordfreq.get_frequency_dict(language), tokenizer.get_vocab()
+    words, mass = list(islice(frequencies, WORDS_PER_LANGUAGE)), np.zeros(max(vocabulary.values()) + 1)
     for place, case, share in _FORMS:
-        rows = tokenizer.encode_batch_fast(
-            [place.format(case(word)) for word, _ in frequencies], add_special_tokens=False
-        )
-        ids = [row.ids for row in rows]
-        weights = np.repeat([share * frequency for _, frequency in frequencies], list(map(len, ids)))
+        spelt = [place.format(case(word)) for word in words]
+        ids = [row.ids for row in tokenizer.encode_batch_fast(spelt, add_special_tokens=False)]
+        weights = np.repeat([share * frequencies[word] for word in words], list(map(len, ids)))
         mass += np.bincount([index for row in ids for index in row], weights, len(mass))
-    order = np.argsort(-mass)
-    common = set(order[: np.searchsorted(mass[order].cumsum(), COVERAGE * mass.sum()) + 1].tolist())
-    # The word lists are case-folded, which also turns ß into ss.
-    vocabulary = tokenizer.get_vocab().items()
-    folded = {token.casefold() for token, index in vocabulary if index in common}
-    return {*common, *(index for token, index in vocabulary if token.lower() != token.casefold() in folded)}
+    descending = np.sort(mass)[::-1]
+    least = descending[np.searchsorted(descending.cumsum(), COVERAGE * mass.sum())]
+    for token, index in vocabulary.items():
+        word = _MARKER.sub("", token).casefold()
+        share = 1 if word != _MARKER.sub("", token).lower() else OTHER_SPELLING_SHARE
+        mass[index] += share * frequencies.get(word, 0) * (token != token.casefold())
+    return set(np.flatnonzero(mass >= least).tolist())

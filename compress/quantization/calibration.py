@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 
 from compress.choices import Calibration
 from compress.quantization.rounding import relative_error, smoothing_factors
-from compress.quantization.schemes import FixedRange, FusedRange, PerToken, Scheme
+from compress.quantization.schemes import FixedRange, FusedRange, PerRow, PerToken, Scheme
 from compress.quantization.sites import Probe, Site
 from compress.settings import Quantize
 
@@ -73,7 +73,7 @@ def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize) -> list[C
 
 
 def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
-    def best(activation: Callable[[float, float], PerToken | FixedRange]) -> Choice:
+    def best(activation: Callable[[float, float], PerToken | PerRow | FixedRange]) -> Choice:
         plain = _measure(site, Scheme(activation(*seen.span(None))), seen)
         if settings.smoothing == 0 or site.is_tied:
             return plain
@@ -85,7 +85,7 @@ def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
         return best(FixedRange.spanning)
     per_token = best(lambda low, high: PerToken())
     if settings.method == "dynamic":
-        return per_token
+        return replace(best(lambda low, high: PerRow()), finer=per_token) if settings.target == "web" else per_token
     return replace(best(lambda low, high: FusedRange.spanning(HEADROOM * low, HEADROOM * high)), finer=per_token)
 
 

@@ -71,7 +71,7 @@ def plan_quantization(graph: ir.Model, samples: Sequence[Arrays], settings: Quan
 
 
 def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
-    """The worst sites give up their fixed ranges first, and then INT8."""
+    """The worst sites are scaled per token first, and then INT8."""
     if any(choice.finer for choice in choices):
         for share in PER_TOKEN_SHARES:
             count = round(share * len(choices))

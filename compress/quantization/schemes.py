@@ -31,6 +31,21 @@ class PerToken:
 
 
 @dataclass(frozen=True)
+class PerRow:
+    """One range for all of a call's tokens, in one node. It is for the web, where rows are run one at a time."""
+
+    def simulate(self, x: np.ndarray) -> np.ndarray:
+        return FixedRange.spanning(x.min(), x.max()).simulate(x)
+
+    def quantize(self, edit: Editor, x: ir.Value, name: str) -> tuple[ir.Value, ...]:
+        return (x,)
+
+    def multiply(self, edit: Editor, quantized: tuple[ir.Value, ...], weight: ir.Value, scale: ir.Value) -> ir.Value:
+        inputs = (*quantized, weight, scale, None, edit.take_bias())
+        return edit.node("DynamicQuantizeMatMul", *inputs, domain=RUNTIME_DOMAIN)
+
+
+@dataclass(frozen=True)
 class FixedRange:
     """One calibrated range for the whole activation, as standard QuantizeLinear and DequantizeLinear nodes."""
 
@@ -71,7 +86,7 @@ class FusedRange(FixedRange):
 class Scheme:
     """How one site is quantized: its channels are multiplied by `factors`, if any, and then rounded."""
 
-    activation: PerToken | FixedRange
+    activation: PerToken | PerRow | FixedRange
     factors: np.ndarray | None = None
 
     def integer_weights(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from compress.data.examples import Examples
 from compress.exporting.bundles import Exported
 from compress.exporting.graphs import tidy
 from compress.quantization.guarded import Plan, plan_quantization
+from compress.quantization.targets import check_operators
 from compress.settings import Quantize
 from compress.tasks import task_of
 from edge_runtime.text import pad
@@ -32,9 +33,8 @@ def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quan
 
 def follow(chosen: Plan, exported: Exported, settings: Quantize) -> Quantized:
     precision = f"int8-{settings.method}" if chosen.schemes else "fp32"
-    return replace(
-        exported, graph=chosen.apply(exported.graph), precision=precision, target=settings.target
-    ), chosen.describe()
+    check_operators(graph := chosen.apply(exported.graph), settings.target)
+    return replace(exported, graph=graph, precision=precision, target=settings.target), chosen.describe()
 
 
 def _to_half(graph: ir.Model) -> ir.Model:

@@ -7,7 +7,7 @@ from compress.pruning.vocabulary import prune_vocabulary, share_respelt
 from compress.recipe import Recipe
 from compress.tasks import task_of
 
-MOST_RESPELT = 0.02
+MOST_RESPELT = 0.05
 
 
 def for_languages(original: Checkpoint, recipe: Recipe, examples: Examples | None) -> Checkpoint:

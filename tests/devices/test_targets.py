@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import compress
+import edge_runtime
 from compress.devices.wire import receive, send
 from compress.measure import gpu
+from compress.quantization.targets import check_operators
 from compress.sources import Source
 from compress.verbs.bench_on_gpu import bench_on_gpu
 
@@ -23,6 +25,19 @@ def test_messages_arrive_whole_or_not_at_all(array):
     np.testing.assert_equal(message, {"text": "a\né", "inner": [array, b"\n\0", array.T]})
     with pytest.raises(EOFError):
         receive(io.BytesIO(stream.getvalue()[:-1]))
+
+
+def test_a_web_bundle_has_its_own_kernel_and_still_answers_alike_in_any_batch(float_bundle, dev, tmp_path):
+    web, arm = (compress.quantize(float_bundle, target=x, out=tmp_path / x) for x in ("web", "arm64"))
+    assert ("DynamicQuantizeMatMul" in web.model.operators, "DynamicQuantizeMatMul" in arm.model.operators) == (
+        True,
+        False,
+    )
+    assert compress.check(web, float_bundle, dev).passed
+    model, texts = edge_runtime.load(web.path), [row["text"] for row in toys.rows(30, 0)]
+    assert model(texts) == [model(text) for text in texts]
+    with pytest.raises(compress.InputError, match="DynamicQuantizeMatMul, which the target arm64 does not allow"):
+        check_operators(Source(web).exported().graph, "arm64")
 
 
 @pytest.mark.skipif(HAS_CUDA, reason="this is about machines without a GPU")

@@ -12,7 +12,7 @@ TEXT = st.lists(st.sampled_from([*toys.PLAIN[:9], "今", "good1 " * 300]), max_s
 @given(st.lists(st.tuples(TEXT, TEXT), min_size=1, max_size=5), st.integers(0, 99))
 def test_a_pair_stays_a_well_formed_pair(checkpoint, pairs, seed):
     for row in Augmenter(checkpoint, Examples(pairs)).rows(300, seed):
-        ids, segments, _ = row.tokens
+        ids, segments, *_ = row.tokens
         assert (ids[0], ids[-1], ids.count(CLS), ids.count(SEP)) == (CLS, SEP, 1, 2)
         assert segments == [int(position > ids.index(SEP)) for position in range(len(ids))]
         assert len(ids) <= 512
