@@ -19,7 +19,7 @@ PROBE_SPEEDUP = 2.0
 # A smaller cut is not worth its time, and a larger one loses more than training wins back.
 SMALLEST_CUT, LARGEST_CUT = 1.1, 1.45
 # Training for this many times as long as the probe took to prune cuts its loss by this factor.
-USUAL_TIME, USUAL_RECOVERY = 30, 2.2
+USUAL_TIME, USUAL_RECOVERY = 30, 1.8
 # Loss falls as this power of the time trained, and grows as this power of the speed-up.
 TIME_POWER, SPEED_POWER = 0.2, 1.5
 # Until a pruned model has passed, its progress is weighed from this share of the budget on,

@@ -38,10 +38,12 @@ def server(tmp_path_factory):
     with subprocess.Popen(
         [shutil.which("sshd") or "/usr/sbin/sshd", "-D", "-e", "-f", folder / "config"], stderr=subprocess.PIPE
     ) as sshd:
-        assert b"listening" in sshd.stderr.readline()
-        command = f"ssh -F none -i {folder / 'user'} -o UserKnownHostsFile={folder / 'known'} -o BatchMode=yes"
-        yield SimpleNamespace(command=command, host=f"ssh://127.0.0.1:{port}", temporary=folder / "tmp")
-        sshd.terminate()
+        try:
+            assert b"listening" in sshd.stderr.readline()
+            command = f"ssh -F none -i {folder / 'user'} -o UserKnownHostsFile={folder / 'known'} -o BatchMode=yes"
+            yield SimpleNamespace(command=command, host=f"ssh://127.0.0.1:{port}", temporary=folder / "tmp")
+        finally:
+            sshd.terminate()
 
 
 @pytest.fixture
