@@ -41,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a model or checkpoint")
     parser.add_argument("data", type=Path, help="a file of its inputs")
-    parser.add_argument("--peer", type=Path, help="Optimum's INT8 .onnx file of the original, to count beside ours")
+    parser.add_argument("--peer", type=Path, help="the original as Optimum's INT8 folder, with its tokenizer, to count beside ours")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work/kernels"))
     parser.add_argument("--json", type=Path, default=Path("benchmarks/work/kernels.json"))
     arguments = parser.parse_args()

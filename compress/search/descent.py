@@ -55,6 +55,10 @@ def search(job: Job, judge: Judge) -> None:
         elif (gentler := _retreat(job, left)) is not None:
             job.clock.say("That size is out of reach in the time left. Going back to a larger model")
             _go_back(job, gentler)
+        elif (halfway := _halfway_back(job, left)) is not None:
+            job.clock.say("That cut was too deep. Trying half of it")
+            job.rewind(best(state.candidates).stages)
+            job.prune(_cut_to(job, halfway))
         elif (cut := _next_cut(job, left)) is not None:
             job.prune(cut)
         elif state.history and left > 2 * judging and not _is_at_the_floor(job):
@@ -102,6 +106,15 @@ def _retreat(job: Job, left: float) -> float | None:
         return None
     room = min(_headroom(job), 1) * (PROBE_RETREAT_RECOVERY if _is_probing(job) else LATE_RETREAT_RECOVERY)
     return max(1 + (_speedup(job) - 1) * room**RETREAT_POWER, SMALLEST_CUT)
+
+
+def _halfway_back(job: Job, left: float) -> float | None:
+    """Return a speed-up between the best so far and this one, if this one is not going to pass."""
+    state, leader, latest = job.state, best(job.state.candidates), job.state.candidates[-1]
+    if leader.stages == 0 or latest.passed or left < state.probe_seconds + 6 * state.judging_seconds[-1]:
+        return None
+    cut = leader.table_ms / latest.table_ms
+    return _speedup(job) / cut**0.5 if cut > SMALLEST_CUT and _reach(job, left) < 1 else None
 
 
 def _go_back(job: Job, speedup: float) -> None:

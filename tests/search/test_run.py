@@ -68,6 +68,21 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
     assert (result.stages[0]["stage"], result.stages[-1]["stage"]) == ("prune", "distill")
 
 
+def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, train, tmp_path):
+    assess = Judge.assess
+
+    def fails_past_a_cliff(self, name, *arguments):
+        candidate = assess(self, name, *arguments)
+        passes = name == "INT8" or float(name.partition("x")[0]) < 2.8
+        candidate.verdict = Verdict(unseen_drop_bound=0.3 if passes else 5, failures=[] if passes else ["no"])
+        return candidate
+
+    monkeypatch.setattr(Judge, "assess", fails_past_a_cliff)
+    result = compress.run(model, train, budget="50s", max_drop=1, set=[FIXED_TABLE], out=tmp_path / "out")
+    too_deep = next(candidate for candidate in result.candidates if candidate.abandoned)
+    assert too_deep.table_ms < result.chosen.table_ms < result.candidates[1].table_ms
+
+
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
     fields = {"model": str(model), "data": str(train), "stages": [{"stage": "prune", "heads": 1, "tokens": 500}]}
     Path("gut.yaml").write_text(yaml.safe_dump(fields))
