@@ -68,6 +68,7 @@ def main() -> None:
         judged=[files["dev"]],
         work=work / "peers",
         ours=[folder for folder, _ in built.values()],
+        timed_tokens=25_000,
         score_every_peer=True,
     )
     for model, (name, (_, minutes)) in zip(results["models"], built.items()):

@@ -41,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a model or checkpoint")
     parser.add_argument("data", type=Path, help="a file of its inputs")
-    parser.add_argument("--peer", type=Path, help="the original as Optimum's INT8 folder, with its tokenizer, to count beside ours")
+    parser.add_argument("--peer", type=Path, help="the original as Optimum's INT8 folder, with its tokenizer")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work/kernels"))
     parser.add_argument("--json", type=Path, default=Path("benchmarks/work/kernels.json"))
     arguments = parser.parse_args()
@@ -59,7 +59,7 @@ def main() -> None:
         **{f"{cpu}, millions": count_instructions(cpu, bundles, texts[:COUNTED_ROWS]) for cpu in ARM_CORES},
     }
     arguments.json.write_text(json.dumps(columns, indent=2) + "\n")
-    table(list(columns), zip(*columns.values()))  # type: ignore[call-overload]
+    table(list(columns), zip(*columns.values()))
 
 
 if __name__ == "__main__":

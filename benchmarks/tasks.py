@@ -23,6 +23,7 @@ def measure(name: str, case: Case, data: Path, work: Path) -> Any:
         judged=[files["unseen"], *([data / case.elsewhere] if case.elsewhere else [])],
         work=work / name / "peers",
         ours=[folder for folder, _ in built],
+        timed_tokens=8000,
         score_every_peer=False,
     )
     for model, method, (_, minutes) in zip(results["models"], methods, built):

@@ -21,7 +21,6 @@ from edge_runtime.graph import Arrays
 from edge_runtime.text import pad
 
 CALIBRATION_ROWS = 300
-TIMED_TOKENS = 25_000
 
 Call = Callable[[Arrays], Sequence[np.ndarray]]
 
@@ -43,7 +42,9 @@ class PeerGraph:
         return {"logits": np.array(rows), "embedding": np.array(rows)}
 
 
-def race(model: str, train: str, judged: list[str], work: str, ours: list[str], score_every_peer: bool) -> Any:
+def race(
+    model: str, train: str, judged: list[str], work: str, ours: list[str], timed_tokens: int, score_every_peer: bool
+) -> Any:
     """The first of `ours` is the original. Models are timed on the first of the `judged` files, and scored on each."""
     predictors = [Source(folder).predictor(threads=1) for folder in ours]
     original, task = predictors[0], task_of(predictors[0])
@@ -53,7 +54,7 @@ def race(model: str, train: str, judged: list[str], work: str, ours: list[str], 
     texts = task.inputs(sets[0].sample(len(sets[0])))
     windows = [[pad([row]) for row in original.encoder.encode([text])] for text in texts]
     tokens = np.cumsum([sum(row["input_ids"].size for row in rows) for rows in windows])
-    count = int((tokens <= TIMED_TOKENS).sum())
+    count = int((tokens <= timed_tokens).sum())
     contenders: list[Any] = [(predictor, [[text] for text in texts[:count]]) for predictor in predictors]
     contenders += [(partial(_each, call), windows[:count]) for _, _, call in peers]
     timings = list(map(Latency.of, time_calls(contenders)))

@@ -98,4 +98,4 @@ def _number(cell: str, place: str) -> float:
 
 
 def _key(cell: Any) -> str:
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", str(cell).strip().casefold())
+    return re.sub(r"^(-?\d+)([.,]0*)?(e\+?0+)?$", r"\1", str(cell).strip().casefold())

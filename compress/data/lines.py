@@ -9,7 +9,7 @@ from pathlib import Path
 from compress.errors import InputError
 
 LONGEST_LINE = 10**7
-_UNDECODED = re.compile("[\udc80-\udcff\0]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Lines:
                 for number, line in enumerate(iter(partial(file.readline, self.longest + 1), ""), 1):
                     if len(line) > self.longest:
                         raise InputError(f"{self.path}, line {number}: over the limit of {self.longest:,} characters.")
+                    if "\0" in line and not _UNDECODED.search(line):
+                        raise InputError(f"{self.path}, line {number}: a NUL. Remove it, or try --encoding utf-16.")
                     if _UNDECODED.search(line):
                         raise UnicodeError
                     yield number, line.removeprefix("\ufeff") if number == 1 else line

@@ -66,9 +66,9 @@ class Trainer:
                     loss = self._learner(part).sum() * (accelerator.num_processes / rows if len(share) else 0)
                 accelerator.backward(loss)
             total += loss.item()
-        for weight, damper in self._dampers:
-            if weight.grad is not None:
-                damp(weight.grad, damper)
+        for matrix, damper in self._dampers:
+            if matrix.grad is not None:
+                damp(matrix.grad, damper)
         for weight, zeros in self._zeros:
             if weight.grad is not None:
                 weight.grad.masked_fill_(zeros, 0)

@@ -36,9 +36,9 @@ class Editor:
     def take_bias(self) -> ir.Value | None:
         """If all that follows the node is the addition of a constant vector, remove that and return the vector."""
         product = self._before.outputs[0]
-        add, *others = product.consumers() or [None]
-        if add is None or others or add.op_type != "Add" or product.is_graph_output():
+        if [node.op_type for node in product.consumers()] != ["Add"] or product.is_graph_output():
             return None
+        (add,) = product.consumers()
         bias = add.inputs[add.inputs[0] is product]
         if bias is None or bias.const_value is None or bias.const_value.shape.rank() != 1 or bias.const_value.size == 1:
             return None

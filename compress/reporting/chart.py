@@ -31,7 +31,8 @@ def accuracy_against_latency(run: Report) -> str:
         axes.scatter([original_ms], [top], marker="s", s=30, color=INK, label="original")
         for passed, label, colour, fill in ((False, "fails", BAD, PAPER), (True, "passes", GOOD, GOOD)):
             if some := [(x, y) for x, y, candidate in points if candidate.passed == passed]:
-                axes.scatter(*zip(*some), s=24, edgecolors=colour, facecolors=fill, label=label)
+                xs, ys = zip(*some)
+                axes.scatter(xs, ys, s=24, edgecolors=colour, facecolors=fill, label=label)
         for x, y, candidate in points:
             if is_chosen(candidate, run):
                 axes.scatter([x], [y], s=130, facecolors="none", edgecolors=GOOD if run.passed else BAD, label="chosen")

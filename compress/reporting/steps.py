@@ -36,7 +36,8 @@ def milliseconds(candidate: Candidate, run: Report) -> float:
 
 def steps_of(run: Report) -> list[Step]:
     judged = {c.stages: c for c in run.candidates if not c.abandoned}
-    stages = [{"stage": "quantize", "count": 0}] * (0 in judged) + _with_training_joined(run.stages)
+    quantizing: list[dict[str, Any]] = [{"stage": "quantize", "count": 0}] if 0 in judged else []
+    stages = quantizing + _with_training_joined(run.stages)
     steps, last_ms, last_loss, waiting = [], run.table[0].p50_ms, 0.0, []
     for stage in stages:
         waiting.append(stage)

@@ -169,7 +169,7 @@ def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
         or width * SMALLEST_NARROWING > current.hidden
     ):
         return aim
-    overshoots = table.model_ms(original) / table.model_ms(current, width) > SMALLEST_CUT * max(speedup, in_reach)
+    overshoots = table.model_ms(original) / table.model_ms(current, width) > max(SMALLEST_CUT * speedup, in_reach)
     if overshoots and job.state.steps_done:
         return aim
     return aim.model_copy(update={"hidden": width, "afresh": overshoots})

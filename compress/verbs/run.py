@@ -41,7 +41,13 @@ def run(
     if any(item.startswith("model=") for item in set or ()):
         fields.pop("revision", None)
     override(fields, set or ())
-    flags = {"data": _as_path(data), "eval": _as_path(eval), "max_drop": max_drop, "budget": budget, "metric": metric}
+    flags: dict[str, Any] = {
+        "data": _as_path(data),
+        "eval": _as_path(eval),
+        "max_drop": max_drop,
+        "budget": budget,
+        "metric": metric,
+    }
     flags |= {"target": target, "latency_table": read_latency_table(latency_table)}
     recipe = recipe_from(flags | dict(options), fields, str(model) if from_recipe else "Settings")
     model = recipe.model if from_recipe else model
