@@ -28,7 +28,7 @@ def is_chosen(candidate: Candidate, run: Report) -> bool:
 
 def milliseconds(candidate: Candidate, run: Report) -> float:
     """On the scale of the closing table, whose second row is the original's INT8. Format 1 has only predictions."""
-    if is_chosen(candidate, run):
+    if is_chosen(candidate, run) and (candidate.relative_latency or len(run.table) == 2):
         return run.table[-1].p50_ms
     predicted = candidate.table_ms / run.candidates[0].table_ms if candidate.stages else 1
     return run.table[1].p50_ms * (candidate.relative_latency or predicted)
