@@ -38,6 +38,7 @@ def unbroken(recipe, shared):
     return load_file(shared / "unbroken/checkpoint/model.safetensors")
 
 
+@pytest.mark.slow
 def test_five_kills_change_nothing(recipe, unbroken, tmp_path):
     command = [sys.executable, "-m", "compress", "run", recipe, "--out", tmp_path / "out"]
     generator = random.Random(0)

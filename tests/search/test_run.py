@@ -46,6 +46,7 @@ def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_cl
     torch.testing.assert_close(second, first, atol=1e-5, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("untrained_bound", "reachable"), [(0.1, 2.6), (9, 1.5)])
 def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
     steady_clock, monkeypatch, model, train, tmp_path, untrained_bound, reachable
@@ -68,6 +69,7 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
     assert (result.stages[0]["stage"], result.stages[-1]["stage"]) == ("prune", "distill")
 
 
+@pytest.mark.slow
 def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, train, tmp_path):
     assess = Judge.assess
 
