@@ -56,7 +56,7 @@ def main() -> None:
         "kernels": list(jobs),
         "native ms": [1000 * seconds for seconds in median_seconds(list(map(str, bundles)), texts)],
         "web ms": web_milliseconds(bundles, [pad([row]) for row in model.encoder.encode(texts[:WEB_ROWS])]),
-        **{f"{cpu}, millions": count_instructions(cpu, bundles, texts[:COUNTED_ROWS]) for cpu in ARM_CORES},
+        **{f"{cpu}, millions": count_instructions(cpu, bundles, texts[:COUNTED_ROWS], {}) for cpu in ARM_CORES},
     }
     arguments.json.write_text(json.dumps(columns, indent=2) + "\n")
     table(list(columns), zip(*columns.values()))

@@ -9,13 +9,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from compress.errors import InputError
-from edge_runtime.manifest import GRAPH_FILE, MANIFEST_FILE, TOKENIZER_FILE
+from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, MANIFEST_FILE, TOKENIZER_FILE, WEIGHTS_FILE
 
 CHECKPOINT_FILE = "checkpoint.json"
 EXPORT_FILE = "export.json"
 REPORT_FILE = "report.json"
 OUR_NAMES = {
-    *(MANIFEST_FILE, CHECKPOINT_FILE, EXPORT_FILE, REPORT_FILE, GRAPH_FILE, TOKENIZER_FILE),
+    *(MANIFEST_FILE, CHECKPOINT_FILE, EXPORT_FILE, REPORT_FILE, GRAPH_FILE, ENCODER_FILE, WEIGHTS_FILE, TOKENIZER_FILE),
     *("model.safetensors", "model.pt", "config.json", "tokenizer_config.json"),
     *("bundle", "closest", "checkpoint", "report.html", "recipe.yaml", ".DS_Store"),
 }

@@ -1,6 +1,7 @@
 """What this machine computes quickly."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
@@ -19,3 +20,13 @@ def training_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 def autocast(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
     dtype = training_dtype(precision, device)
     return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    callers = torch.get_num_threads()
+    torch.set_num_threads(threads or callers)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(callers)

@@ -11,13 +11,14 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from compress.choices import Metric, Target, Task
+from compress.data.aligned import files_in
 from compress.data.examples import Columns
 from compress.errors import InputError, first_line
 from compress.folders import check_version
 from compress.pruning.latency_table import LatencyTable
 from compress.settings import Names, Quantize, Stage, Strict, Training, checking, unknown
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 2**20
 SUFFIXES = (".yaml", ".yml")
 
@@ -31,6 +32,8 @@ class Recipe(Strict):
     """A Hugging Face id, a folder or a checkpoint."""
     revision: str | None = None
     task: Task | None = None
+    prefix: str | None = None
+    """What goes before each input of a model that writes, such as `summarize: `."""
     data: str | None = None
     eval: str | None = None
     """Rows to judge by. Without them, some of `data` is set aside."""
@@ -84,7 +87,9 @@ def read_fields(path: Path) -> dict[str, Any]:
     if isinstance(fields.get("format_version"), int):
         check_version(path, fields["format_version"], FORMAT_VERSION)
     for holder, key in _path_fields(fields):
-        beside = os.path.normpath(path.resolve().parent / holder[key])
+        folder = path.resolve().parent
+        names = [holder[key]] if (folder / holder[key]).exists() else files_in(holder[key])
+        beside = ",".join(os.path.normpath(folder / name) for name in names)
         if key != "model" or Path(beside).exists():
             holder[key] = beside
     return fields
@@ -110,8 +115,9 @@ def dump(recipe: Recipe, folder: Path) -> str:
     """Return the recipe as YAML for a file in `folder`."""
     fields = recipe.model_dump(mode="json", exclude_none=True)
     for holder, key in _path_fields(fields):
-        if Path(holder[key]).exists():
-            holder[key] = Path(os.path.relpath(Path(holder[key]).resolve(), folder)).as_posix()
+        paths = [Path(name) for name in files_in(holder[key])]
+        if all(path.exists() for path in paths):
+            holder[key] = ",".join(Path(os.path.relpath(path.resolve(), folder)).as_posix() for path in paths)
     return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True)
 
 

@@ -57,6 +57,10 @@ class Comparison(BaseModel):
     """Without labels, the original's answers stand in for them."""
 
     @property
+    def unit(self) -> str:
+        return "per cent" if self.metric == "perplexity" else "points"
+
+    @property
     def second_drops(self) -> dict[str, float]:
         return self.other_drops | ({} if self.macro_f1_drop is None else {"macro-F1": self.macro_f1_drop})
 
@@ -91,6 +95,9 @@ class Timing(Latency):
     batch_size: int = 1
     """How many rows the latency is of."""
     rows_per_second: float
+    first_token_ms: float | None = None
+    tokens_per_second: float | None = None
+    """After the first, of one row at a time."""
     load_seconds: float | None = None
     peak_mb: float | None = None
     size_mb: float

@@ -153,7 +153,11 @@ class Quantize(Strict):
     @property
     def is_fused(self) -> bool:
         """Static INT8 is for any engine that reads QDQ, so its graph has standard operators only."""
-        return self.method in ("dynamic", "mixed")
+        return self.is_dynamic or self.method == "mixed"
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.method in ("dynamic", "int4")
 
     @model_validator(mode="after")
     def _suits_the_target(self) -> Self:

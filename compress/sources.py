@@ -17,19 +17,25 @@ from compress.folders import CHECKPOINT_FILE, REPORT_FILE, stored_format
 from compress.progress import Clock
 from edge_runtime import BundleError, TextModel
 from edge_runtime.bundle import TASKS
-from edge_runtime.manifest import MANIFEST_FILE
+from edge_runtime.manifest import MANIFEST_FILE, read_manifest
+from edge_runtime.model import Settings
 
 if TYPE_CHECKING:
     from compress.exporting.bundles import Exported
     from compress.importers.hub import Location
     from compress.model.checkpoint import Checkpoint
     from compress.tasks.interface import Interface
+    from compress.tasks.task import Described
 
 Model = Any
 """A path, a Hugging Face id, a transformers model, or the result of another verb."""
 Kind = Literal["bundle", "checkpoint", "torchscript", "onnx", "transformers", "live"]
 # Tasks that differ only in what is done with the graph's outputs.
-_INTERCHANGEABLE = ({"text-classification", "zero-shot-classification"}, {"regression", "reranking"})
+_INTERCHANGEABLE = (
+    {"text-classification", "zero-shot-classification"},
+    {"regression", "reranking"},
+    {"text2text-generation", "translation", "summarization"},
+)
 
 
 @dataclass
@@ -40,6 +46,7 @@ class Source:
     clock: Clock = field(default_factory=Clock)
     task: str | None = None
     """In place of the model's own."""
+    prefix: str | None = None
 
     def __post_init__(self) -> None:
         self.model = getattr(self.model, "path", self.model)
@@ -76,6 +83,10 @@ class Source:
     def checkpoint(self) -> "Checkpoint":
         if not self.is_trainable:
             raise InputError(f"{self.name} is already exported ({self.kind}). Give the model that it was made from.")
+        stored = self._load_checkpoint()
+        return replace(stored, interface=self._adapted(stored.interface))
+
+    def _load_checkpoint(self) -> "Checkpoint":
         if self.kind == "transformers":
             location = self.location
             from compress.importers.pretrained import load_pretrained
@@ -84,13 +95,21 @@ class Source:
         if self.kind == "checkpoint":
             from compress.model.checkpoint import load_checkpoint
 
-            stored = load_checkpoint(Path(self.model))
-            return replace(stored, interface=self._retasked(stored.interface))
+            return load_checkpoint(Path(self.model))
         return self._from_live()
 
     @cached_property
     def interface(self) -> "Interface":
         return (self.checkpoint if self.is_trainable else self._read).interface
+
+    @property
+    def described(self) -> "Described":
+        """Its task, labels and settings. A bundle gives them without being loaded."""
+        if self.kind != "bundle":
+            return self.predictor() if self.kind == "torchscript" else self.interface
+        with _bundle_errors():
+            manifest = read_manifest(Path(self.model))
+        return replace(manifest, task=self._task_for(manifest))
 
     def exported(self, fused: bool = True) -> "Exported":
         if not self.is_trainable:
@@ -112,7 +131,10 @@ class Source:
         else:
             with _bundle_errors():
                 model = edge_runtime.load(self.model, threads)
-        return TASKS[self._task_for(model)](model.graph, model.encoder, model.labels, model.settings)
+        kind, settings, encoder = TASKS[self._task_for(model)], self._settings_for(model), model.encoder
+        if settings != model.settings:
+            encoder = kind.encoder_for(encoder.tokenizer.to_str(), encoder.max_length, settings)
+        return kind(model.graph, encoder, model.labels, settings)
 
     @cached_property
     def _read(self) -> "Exported":
@@ -125,7 +147,7 @@ class Source:
             return read_optimum(Path(self.model), self.task)
         with _bundle_errors():
             stored = read_bundle(Path(self.model))
-        return replace(stored, interface=self._retasked(stored.interface))
+        return replace(stored, interface=self._adapted(stored.interface))
 
     def _from_live(self) -> "Checkpoint":
         if type(self.model).__module__.startswith("sentence_transformers"):
@@ -140,14 +162,20 @@ class Source:
 
         return convert(self.model, self.tokenizer, self.name, self.task)
 
-    def _retasked(self, interface: "Interface") -> "Interface":
-        task = self._task_for(interface)
-        return interface if task == interface.task else replace(interface, task=task)
+    def _adapted(self, interface: "Interface") -> "Interface":
+        task, settings = self._task_for(interface), self._settings_for(interface)
+        is_same = (task, settings) == (interface.task, interface.settings)
+        return interface if is_same else replace(interface, task=task, settings=settings)
 
-    def _task_for(self, stored: "Interface | TextModel") -> str:
+    def _settings_for(self, stored: "Described") -> Settings:
+        if self.prefix is not None and "prefix" not in stored.settings:
+            raise InputError(f"--prefix is for models that write text, and {self.name} does {stored.task}.")
+        return stored.settings if self.prefix is None else {**stored.settings, "prefix": self.prefix}
+
+    def _task_for(self, stored: "Described") -> str:
         if self.task is None or self.task == stored.task:
             return stored.task
-        if {self.task, stored.task} not in _INTERCHANGEABLE:
+        if not any({self.task, stored.task} <= tasks for tasks in _INTERCHANGEABLE):
             raise InputError(f"{self.name} was made for {stored.task}. For {self.task}, start from the original model.")
         from compress.tasks import TASKS
 

@@ -7,7 +7,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from edge_runtime.bundle import load
 from edge_runtime.classification import Answer, TextClassifier
+from edge_runtime.generation import Generated, Generator
 from edge_runtime.manifest import BundleError
 from edge_runtime.model import TextModel
 
-__all__ = ["Answer", "BundleError", "TextClassifier", "TextModel", "load"]
+__all__ = ["Answer", "BundleError", "Generated", "Generator", "TextClassifier", "TextModel", "load"]

@@ -4,18 +4,21 @@ import os
 from pathlib import Path
 
 from edge_runtime.answering import QuestionAnswerer
+from edge_runtime.cache import Decoder
 from edge_runtime.classification import MultiLabelClassifier, Regressor, Reranker, TextClassifier
 from edge_runtime.embedding import Embedder
 from edge_runtime.filling import MaskFiller
-from edge_runtime.graph import OnnxGraph
-from edge_runtime.manifest import GRAPH_FILE, TOKENIZER_FILE, BundleError, read_manifest
+from edge_runtime.generation import Generator, Summarizer, TextToText, Translator
+from edge_runtime.graph import Graph, OnnxGraph
+from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, BundleError, read_manifest
 from edge_runtime.model import TextModel
 from edge_runtime.tagging import Tagger
 from edge_runtime.zero_shot import ZeroShotClassifier
 
 _CLASSIFIERS = (TextClassifier, MultiLabelClassifier, Regressor, Reranker, ZeroShotClassifier)
+_GENERATORS = (Generator, TextToText, Translator, Summarizer)
 TASKS: dict[str, type[TextModel]] = {
-    kind.task: kind for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller)
+    kind.task: kind for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS)
 }
 
 
@@ -29,4 +32,13 @@ def load(path: str | os.PathLike[str], threads: int | None = None) -> TextModel:
         raise BundleError(f"{folder} is for {manifest.task}, which this runtime cannot run: upgrade it.")
     kind, tokenizer_json = TASKS[manifest.task], (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
     encoder = kind.encoder_for(tokenizer_json, manifest.max_length, manifest.settings)
-    return kind(OnnxGraph(folder / GRAPH_FILE, threads, manifest.target), encoder, manifest.labels, manifest.settings)
+    return kind(
+        open_graphs(folder, manifest.task, threads, manifest.target), encoder, manifest.labels, manifest.settings
+    )
+
+
+def open_graphs(folder: Path, task: str, threads: int | None = None, target: str = "cpu") -> Graph:
+    graph, encoder = OnnxGraph(folder / GRAPH_FILE, threads, target), folder / ENCODER_FILE
+    if not issubclass(TASKS[task], Generator):
+        return graph
+    return Decoder(graph, OnnxGraph(encoder, threads, target) if encoder.exists() else None, graph.shapes)

@@ -1,6 +1,8 @@
 """An ONNX graph, loaded into ONNX Runtime."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -37,9 +39,18 @@ class OnnxGraph:
         self.batch_tokens = GPU_BATCH_TOKENS if self.on_gpu else 1 if target == "web" else BATCH_TOKENS
         self.inputs = [value.name for value in self._session.get_inputs()]
         self.outputs = [value.name for value in self._session.get_outputs()]
+        self.shapes = {value.name: value.shape for value in self._session.get_outputs()}
 
     def run(self, inputs: Arrays) -> Arrays:
         return dict(zip(self.outputs, self._session.run(self.outputs, {name: inputs[name] for name in self.inputs})))
+
+    def bind(self, inputs: Arrays, outputs: Arrays) -> Callable[[], None]:
+        """Return a call that reads these very arrays and writes into those. The caller keeps them alive."""
+        binding = self._session.io_binding()
+        for bind, arrays in ((binding.bind_input, {n: inputs[n] for n in self.inputs}), (binding.bind_output, outputs)):
+            for name, array in arrays.items():
+                bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        return partial(self._session.run_with_iobinding, binding)
 
 
 def _cores_if_confined() -> int:

@@ -1,7 +1,7 @@
 """What every task's model shares: a graph, a tokenizer, and the checks on what it is called with."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class TextModel:
     def encoder_for(cls, tokenizer_json: str, max_length: int, settings: Settings) -> TextEncoder:
         return TextEncoder(tokenizer_json, max_length)
 
+    def on(self, graph: Graph) -> Self:
+        """Return the same pre- and post-processing around another graph."""
+        return type(self)(graph, self.encoder, self.labels, self.settings)
+
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         raise NotImplementedError
 
@@ -35,7 +39,7 @@ class TextModel:
 
     def each_output(self, name: str, rows: Sequence[Tokens]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each row's index and its output, in any order. An output for each token includes the padding's."""
-        for group in similar_lengths(rows, self.batch_tokens):
+        for group in similar_lengths([len(row.ids) for row in rows], self.batch_tokens):
             yield from zip(group, self.graph.run(pad([rows[index] for index in group]))[name])
 
     def output(self, name: str, rows: Sequence[Tokens]) -> list[np.ndarray]:
@@ -70,6 +74,12 @@ def likeliest(scores: np.ndarray, count: int) -> np.ndarray:
 def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
     powers = np.exp(logits - logits.max(axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits - logits.max(-1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(-1, keepdims=True))
+    return shifted
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -36,11 +36,11 @@ def _tokens(encoding: Encoding) -> Tokens:
     return Tokens(encoding.ids, encoding.type_ids, bool(encoding.overflowing))
 
 
-def similar_lengths(rows: Sequence[Tokens], tokens: int) -> Iterator[list[int]]:
+def similar_lengths(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
     """Group the rows' indices by length, so that each group holds at most `tokens` once padded, or one row."""
     group: list[int] = []
-    for index in sorted(range(len(rows)), key=lambda index: len(rows[index].ids)):
-        if group and (len(group) + 1) * len(rows[index].ids) > tokens:
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and (len(group) + 1) * lengths[index] > tokens:
             yield group
             group = []
         group.append(index)

@@ -14,6 +14,7 @@ def command(
     int8: Annotated[bool, Option("--int8", help="Quantize the TorchScript model.")] = False,
     standard: Annotated[bool, Option("--standard", help="Use standard ONNX operators only.")] = False,
     task: options.Task = None,
+    prefix: options.Prefix = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:

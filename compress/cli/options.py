@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from compress import choices
 
-_DATA = "Example inputs: CSV, TSV, JSON, JSON Lines, Parquet, text, CoNLL, SQuAD, or a datasets folder or id."
+_DATA = "CSV, TSV, JSON, JSON Lines, Parquet, text, CoNLL, SQuAD, a datasets folder or id, or two files: a.en,a.de"
 _TASKS, _METRICS = (", ".join(get_args(kind)) for kind in (choices.Task, choices.Metric))
 
 Model = Annotated[str, Argument(help="A Hugging Face id or folder, a checkpoint, or an exported model.")]
@@ -40,6 +40,11 @@ NoLabels = Annotated[bool | None, Option("--no-labels", help="Ignore any labels.
 Encoding = Annotated[str | None, Option(help="The data's encoding.  [default: utf-8]")]
 Labels = Annotated[str | None, Option(help="What zero-shot classification chooses from: sport,science")]
 Template = Annotated[str | None, Option(help="Its hypothesis.  [default: This example is {}.]")]
+Prefix = Annotated[
+    str | None, Option(help="What goes before each input, such as 'summarize: '. A bundle remembers it.")
+]
+NumBeams = Annotated[int | None, Option(help="For a model that writes.  [default: the model's own]")]
+MaxNewTokens = Annotated[int | None, Option(help="The most that it may write.  [default: the model's own, or 256]")]
 
 LearningRate = Annotated[
     float | None, Option(help="AdamW's rate.  [default: by the width and the damage; 1e-5 for qat]")
@@ -49,7 +54,13 @@ Accumulate = Annotated[int | None, Option(help="Split each step into this many p
 Precision = Annotated[choices.Precision | None, Option(help="For training. auto is bf16 where the hardware has it.")]
 
 TEXTS = {"task": Task, "text_column": TextColumn, "pair_column": PairColumn, "encoding": Encoding}
-TEXTS |= {"labels": Labels, "template": Template}
+TEXTS |= {
+    "labels": Labels,
+    "template": Template,
+    "prefix": Prefix,
+    "num_beams": NumBeams,
+    "max_new_tokens": MaxNewTokens,
+}
 READING = TEXTS | {"label_column": LabelColumn, "no_labels": NoLabels}
 LEARNING = {"languages": Languages, "seed": Seed, "learning_rate": LearningRate, "batch_tokens": BatchTokens}
 LEARNING |= {"accumulate": Accumulate, "precision": Precision} | READING

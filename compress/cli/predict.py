@@ -1,3 +1,4 @@
+from itertools import chain
 from json import dumps
 from typing import Annotated, Any
 
@@ -11,7 +12,9 @@ def command(
     model: options.Model,
     inputs: Annotated[list[str], Argument(help="The texts to answer. A question or query comes before its contexts.")],
     pair: Annotated[str | None, Option(help="A second text, to go with each input.")] = None,
-    top_k: Annotated[int | None, Option(help="Give this many answers for each input.")] = None,
+    top_k: Annotated[
+        int | None, Option(help="Give this many answers for each input, or sample among this many tokens.")
+    ] = None,
     threshold: Annotated[float | None, Option(help="Give every label that scores above this.")] = None,
     labels: options.Labels = None,
     template: options.Template = None,
@@ -20,17 +23,33 @@ def command(
         bool | None, Option("--handle-impossible-answer", help="Let a question have no answer.")
     ] = None,
     prompt_name: Annotated[str | None, Option(help="One of an embedding model's prompts, such as query.")] = None,
+    max_new_tokens: options.MaxNewTokens = None,
+    num_beams: options.NumBeams = None,
+    do_sample: Annotated[bool | None, Option("--do-sample/--no-sample", help="[default: the model's own]")] = None,
+    temperature: Annotated[float | None, Option(help="For sampling.")] = None,
+    top_p: Annotated[float | None, Option(help="For sampling.")] = None,
+    seed: Annotated[int | None, Option(help="For sampling.")] = None,
+    repetition_penalty: Annotated[float | None, Option(help="Above 1, it discourages tokens that have been.")] = None,
+    chat: Annotated[bool, Option("--chat", help="Send each text as a user's message.")] = False,
+    prefix: options.Prefix = None,
+    stream: Annotated[bool, Option("--stream", help="Print the text as it is written.")] = False,
     task: options.Task = None,
     json: options.Json = False,
 ) -> None:
     """Answer some texts, one to a line."""
     arguments: dict[str, Any] = dict(locals(), labels=labels and [label.strip() for label in labels.split(",")])
     del arguments["json"]
-    answers = compress.predict(**arguments)
+    answers = compress.predict(**arguments | {"stream": stream and not json})
+    if stream and not json:
+        for piece in (piece for pieces in answers for piece in chain(pieces, "\n")):
+            print(piece, end="", flush=True)
+        return
     print(dumps(answers, indent=2, default=lambda array: array.tolist()) if json else "\n".join(map(_line, answers)))
 
 
 def _line(answer: Any) -> str:
+    if isinstance(answer, str):
+        return answer + "\t(input was cut)" * getattr(answer, "truncated", False)
     if isinstance(answer, list):
         return "\t".join(map(_line, answer))
     if not isinstance(answer, dict):

@@ -12,7 +12,7 @@ def command(
     model: options.Model,
     out: options.Out,
     data: options.OptionalData = None,
-    method: Annotated[choices.Method, Option(help="All but dynamic need --data.")] = "dynamic",
+    method: Annotated[choices.Method, Option(help="mixed, static and qat need --data.")] = "dynamic",
     target: options.Target = "cpu",
     calibration: Annotated[choices.Calibration | None, Option(help="For static and qat.  [default: minmax]")] = None,
     rows: Annotated[int | None, Option(help="How many rows to calibrate on.  [default: 128]")] = None,
@@ -24,5 +24,5 @@ def command(
     json: options.Json = False,
     **shared: Any,
 ) -> None:
-    """Write an INT8 bundle, or an FP16 one for --target cuda."""
+    """Write an INT8 or int4 bundle, or an FP16 one for --target cuda."""
     call("quantize", locals(), "show_written")

@@ -42,7 +42,9 @@ def find_column(table: Table, chosen: str | None, usual: Collection[str], flag: 
     return found[0] if found else None
 
 
-def text_columns(table: Table, columns: Columns, counts: Collection[int]) -> list[int]:
+def text_columns(
+    table: Table, columns: Columns, counts: Collection[int], usual: Collection[str] = TEXT_NAMES
+) -> list[int]:
     """Return the column of texts, or the two of pairs. `counts` says which of those the task takes."""
     present = [plain(name) for name in table.columns]
     pair = find_column(table, columns.pair_column, (), "--pair-column")
@@ -57,7 +59,7 @@ def text_columns(table: Table, columns: Columns, counts: Collection[int]) -> lis
             f"{table.source}: this task takes two texts in each row, such as 'question' and 'context', and the columns "
             f"are {names(table)}. Name the two with --text-column and --pair-column."
         )
-    text = find_column(table, columns.text_column, TEXT_NAMES, "--text-column")
+    text = find_column(table, columns.text_column, usual, "--text-column")
     if text is None:
         raise InputError(
             f"{table.source}: none of the columns {names(table)} is known to hold the text. "

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic import PositiveInt
 
 from compress.settings import Names, Strict
 from edge_runtime.text import Text
@@ -26,6 +27,13 @@ class Columns(Strict):
     """What zero-shot classification chooses from. By default, the labels in the data."""
     template: str | None = None
     """The hypothesis for zero-shot classification, with {} for the label."""
+    num_beams: PositiveInt | None = None
+    """To score or time a model that writes, in place of its own setting."""
+    max_new_tokens: PositiveInt | None = None
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        return self.model_dump(include={"num_beams", "max_new_tokens"}, exclude_none=True)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from compress.data import columnar
+from compress.data.aligned import files_in
 from compress.data.conll import is_conll, read_conll
 from compress.data.delimited import read_delimited
 from compress.data.json_files import read_json, read_json_lines
@@ -20,7 +21,7 @@ _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w-]*(\.\d[\w-]*)*")
 
 
 def check_exists(*data: Any) -> None:
-    for spec in (str(item) for item in data if isinstance(item, str | Path)):
+    for spec in (name for item in data if isinstance(item, str | Path) for name in files_in(item)):
         path = Path(columnar.parse_dataset(spec)[0])
         in_a_folder_here = len(path.parts) > 1 and Path(path.parts[0]).exists()
         if not path.exists() and (in_a_folder_here or not _HUB_ID.fullmatch(path.as_posix())):
@@ -36,6 +37,8 @@ def read_table(data: Any, encoding: str, split: str, is_known_column: Test, is_t
         return _from_collection(data)
     check_exists(data)
     path = Path(data)
+    if len(files_in(data)) > 1:
+        raise InputError(f"{data} is two files, which only tasks that write text take. Give one table.")
     if not path.is_file():
         return columnar.read_dataset(str(data), split)
     lines, suffix = Lines(path, encoding), path.suffix.lower()

@@ -74,9 +74,10 @@ class Remote(Here):
 class RemoteGraph:
     device: Here
     bundle: str
+    is_encoder: bool = False
 
     def run(self, inputs: Arrays) -> Arrays:
-        return self.device.call(worker.run_graph, self.bundle, inputs)
+        return self.device.call(worker.run_graph, self.bundle, inputs, self.is_encoder)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import get_args
+from typing import Any, get_args
 
 from compress.choices import Emulated
 from compress.devices import worker
@@ -15,6 +15,7 @@ from compress.errors import InputError
 from compress.settings import unknown
 from edge_runtime.text import Text
 
+COUNTED_ROWS = 8
 _FEATURES = "fp asimd evtstrm aes pmull sha1 sha2 crc32 cpuid"
 ARM_CORES = {
     "cortex-a72": ("0xd08", _FEATURES),
@@ -52,13 +53,14 @@ def emulating(cpu: str, counter_file: Path | None = None) -> Iterator[Remote]:
             yield device
 
 
-def count_instructions(cpu: str, bundles: list[Path], texts: list[Text]) -> list[float | None]:
+def count_instructions(cpu: str, bundles: list[Path], texts: list[Text], options: dict[str, Any]) -> list[float | None]:
     """Return each bundle's mean for one text, in millions, if the CPU is an ARM one."""
     if cpu not in ARM_CORES:
         return [None] * len(bundles)
     with TemporaryDirectory() as scratch, emulating(cpu, counter := Path(scratch, "count")) as device:
         counts = [
-            device.call(worker.count_instructions, str(bundle.resolve()), texts, str(counter)) for bundle in bundles
+            device.call(worker.count_instructions, str(bundle.resolve()), texts, options, str(counter))
+            for bundle in bundles
         ]
     return [sum(each) / len(each) / 1e6 for each in counts]
 

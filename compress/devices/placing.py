@@ -13,7 +13,9 @@ from compress.devices.ssh import over_ssh
 from compress.errors import CompressError, InputError
 from compress.measure.machine import cpu_name
 from compress.sources import Source
-from edge_runtime import TextModel
+from edge_runtime import Generator, TextModel
+from edge_runtime.cache import Decoder
+from edge_runtime.graph import Graph
 from edge_runtime.text import Text
 
 
@@ -32,7 +34,7 @@ def reach(on: str | None, emulate: str | None = None) -> AbstractContextManager[
 @contextmanager
 def as_bundle(source: Source) -> Iterator[Path]:
     """A PyTorch model or an ONNX file becomes a bundle for as long as it is needed."""
-    if source.kind == "bundle":
+    if source.kind == "bundle" and source.prefix is None:
         yield Path(source.model)
         return
     with TemporaryDirectory() as scratch:
@@ -52,6 +54,11 @@ def placed(
         bundle = device.put(folder)
         if device.call(worker.digest_of_tokens, bundle, texts) != worker.digest_tokens(model, texts):
             raise CompressError("The device's tokenizer gives other ids than this machine's. Install the same version.")
-        remote = type(model)(RemoteGraph(device, bundle), model.encoder, model.labels, model.settings)
+        graph: Graph = RemoteGraph(device, bundle)
+        if isinstance(model, Generator):
+            graph = Decoder(
+                graph, model.graph.encoder and RemoteGraph(device, bundle, is_encoder=True), model.graph.shapes
+            )
+        remote = model.on(graph)
         remote.batch_tokens = model.batch_tokens
         yield Placed(remote, f"emulated {emulate}" if emulate else f"{device.call(cpu_name)}, over SSH")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import edge_runtime
 from compress.devices.wire import receive, send
@@ -41,8 +42,9 @@ def append_to_file(name: str, content: bytes) -> None:
         file.write(content)
 
 
-def run_graph(bundle: str, inputs: Arrays) -> Arrays:
-    return _loaded(bundle, None).run(inputs)
+def run_graph(bundle: str, inputs: Arrays, is_encoder: bool) -> Arrays:
+    graph: Any = _loaded(bundle, None).graph
+    return dict((graph.encoder if is_encoder else graph).run(inputs))
 
 
 def digest_of_tokens(bundle: str, texts: list[Text]) -> str:
@@ -53,10 +55,10 @@ def digest_tokens(model: TextModel, texts: list[Text]) -> str:
     return hashlib.sha256(repr(model.encoder.encode(texts)).encode()).hexdigest()
 
 
-def count_instructions(bundle: str, texts: list[Text], counter_file: str) -> list[int]:
+def count_instructions(bundle: str, texts: list[Text], options: dict[str, Any], counter_file: str) -> list[int]:
     """Return the instructions that each text takes, from text to answer, on one thread."""
     model = _loaded(bundle, 1)
-    model(texts[:1])
+    model(texts[:1], **options)
 
     def total() -> int:
         with suppress(OSError):
@@ -66,7 +68,7 @@ def count_instructions(bundle: str, texts: list[Text], counter_file: str) -> lis
     counts = []
     for text in texts:
         before = total()
-        model([text])
+        model([text], **options)
         counts.append(total() - before)
     return counts
 

@@ -9,8 +9,10 @@ from torch.nn import functional
 from compress.data.examples import Examples
 from compress.hardware import training_dtype
 from compress.model.checkpoint import Checkpoint
+from compress.model.recording import Batch, as_batch
 from compress.tasks import task_of
-from edge_runtime.text import Text, TextEncoder, Tokens
+from edge_runtime.cache import source_inputs
+from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
 
 NO_LABEL = -100
 NEIGHBOURS = 24
@@ -29,14 +31,28 @@ Random = np.random.Generator
 class Row:
     tokens: Tokens
     label: int = NO_LABEL
+    source: Tokens | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens.ids) + (0 if self.source is None else len(self.source.ids))
+
+
+def in_batches(rows: list[Row], tokens: int) -> list[list[Row]]:
+    return [[rows[index] for index in group] for group in similar_lengths([row.size for row in rows], tokens)]
+
+
+def batch_of(rows: list[Row]) -> Batch:
+    sources = [row.source for row in rows if row.source is not None]
+    return as_batch(pad([row.tokens for row in rows]) | (source_inputs(sources) if sources else {}))
 
 
 class Augmenter:
     """Inside, a row is an array of (ids, segments)."""
 
-    def __init__(self, teacher: Checkpoint, examples: Examples) -> None:
+    def __init__(self, teacher: Checkpoint, examples: Examples, encoder: TextEncoder | None = None) -> None:
         task, examples = task_of(teacher.interface), examples.sample(MOST_ROWS)
-        self._encoder, self._variation = teacher.interface.encoder, task.variation
+        self._encoder, self._variation = encoder or teacher.interface.encoder, task.variation
         tokenizer, words = self._encoder.tokenizer, teacher.model.embeddings.words.weight
         rows = (row for text in task.inputs(examples) for row in self._encoder.encode([text]))
         self._rows = [np.array([row.ids, row.segments], dtype=np.int32) for row in rows]
@@ -63,7 +79,7 @@ class Augmenter:
         rows = []
         while tokens > 0:
             rows.append(self._vary(random))
-            tokens -= len(rows[-1].tokens.ids)
+            tokens -= max(rows[-1].size, 1)
         return rows
 
     def perturbed(self, text: Text, random: Random, keep_first: bool) -> Text:

@@ -11,20 +11,22 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from compress.distillation.augmentation import Augmenter, Row
+from compress.distillation.augmentation import Augmenter, Row, batch_of, in_batches
 from compress.distillation.targets import Targets
 from compress.distillation.team import device
 from compress.folders import write_whole
 from compress.hardware import autocast
 from compress.model.building import copy
 from compress.model.checkpoint import Checkpoint
-from compress.model.recording import Batch, as_batch
+from compress.model.recording import Batch
 from compress.progress import Clock
 from compress.settings import Training
-from edge_runtime.text import pad, similar_lengths
 
 Lesson = dict[str, Tensor]
-"""A batch's inputs, its `labels`, and the teacher's `logits`, `state.N` and `attention.N`."""
+"""A batch's inputs, its `labels`, and the teacher's `logits`, `state.N` and `attention.N`.
+
+The logits of a model that writes are only those of its `options`, and one for the rest.
+"""
 
 SORTED_TOGETHER = 32
 MAX_BYTES = 8 * 2**30
@@ -48,7 +50,7 @@ class Lessons:
         size = sum(self._path(index).stat().st_size for index in range(done))
         room = min(MAX_BYTES, size + shutil.disk_usage(self._folder).free // 2)
         for rows in islice(self._batches(), done, None):
-            batch = as_batch(pad([row.tokens for row in rows]))
+            batch = batch_of(rows)
             with torch.no_grad(), autocast(self._settings.precision, device()):
                 answers = targets.of(model, {name: tensor.to(device()) for name, tensor in batch.items()})
             lesson = {name: tensor.cpu().clone() for name, tensor in (batch | answers).items()}
@@ -71,10 +73,10 @@ class Lessons:
     def _batches(self) -> Iterator[list[Row]]:
         tokens = self._settings.batch_tokens
         for shard in count():
-            rows = self._augmenter.rows(SORTED_TOGETHER * tokens, self._seed, 0, shard)
-            groups = list(similar_lengths([row.tokens for row in rows], tokens))
-            for group in np.random.default_rng([self._seed, shard]).permutation(len(groups)):
-                yield [rows[index] for index in groups[group]]
+            batches = in_batches(self._augmenter.rows(SORTED_TOGETHER * tokens, self._seed, 0, shard), tokens)
+            yield from (
+                batches[index] for index in np.random.default_rng([self._seed, shard]).permutation(len(batches))
+            )
 
     def _path(self, index: int) -> Path:
         return self._folder / f"{index}.safetensors"

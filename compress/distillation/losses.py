@@ -12,7 +12,7 @@ from compress.distillation.steadying import find_dampers
 from compress.distillation.targets import DEPTHS, look_inside
 from compress.hardware import autocast
 from compress.model.building import set_weights
-from compress.model.outputs import MEASUREMENTS, as_choices
+from compress.model.outputs import MEASUREMENTS, among, as_choices
 from compress.model.recording import real_tokens
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import regress
@@ -20,6 +20,7 @@ from compress.settings import Training
 
 # Outputs that are numbers are matched as the hidden states are, by their share of variance unexplained.
 DISTANCE_WEIGHT = 8
+TOKEN_WEIGHT = 16
 
 
 class Learner(nn.Module):
@@ -39,7 +40,8 @@ class Learner(nn.Module):
     def forward(self, lesson: Lesson) -> Tensor:
         settings, mask = self.settings, lesson["attention_mask"]
         inside = look_inside(self.student, lesson, attention="attention.0" in lesson)
-        loss = settings.logit_weight * self._output_loss(inside.logits, lesson["logits"], mask)
+        logits = among(inside.logits, lesson["options"]) if "options" in lesson else inside.logits
+        loss = settings.logit_weight * self._output_loss(logits, lesson["logits"], mask)
         if settings.label_weight:
             hard = functional.cross_entropy(inside.logits, lesson["labels"], ignore_index=NO_LABEL, reduction="none")
             loss = loss + settings.label_weight * hard
@@ -59,7 +61,11 @@ class Learner(nn.Module):
         if kind in MEASUREMENTS:
             return DISTANCE_WEIGHT * (ours - theirs).square().sum(-1) / self._variance
         (logits, weights), (target, _) = as_choices(kind, ours, mask), as_choices(kind, theirs, mask)
-        return (_softened_divergence(logits, target, self.settings.temperature) * weights).sum(1)
+        # A vocabulary's chances are soft enough as they are, and softening would favour its long tail.
+        temperature, gain = (
+            (self.settings.temperature / 2, TOKEN_WEIGHT) if kind == "tokens" else (self.settings.temperature, 1)
+        )
+        return gain * (_softened_divergence(logits, target, temperature) * weights).sum(1)
 
 
 def _softened_divergence(logits: Tensor, target: Tensor, temperature: float) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from compress.hardware import autocast
 from compress.model.building import block_matrices
-from compress.model.recording import Batch, inputs_of, real_tokens, recording
+from compress.model.recording import Batch, inputs_of, real_tokens, recording, source_readers
 from compress.model.transformer import Transformer
 
 DIRECTIONS = 64
@@ -22,13 +22,13 @@ Damper = tuple[Tensor, Tensor]
 
 @torch.no_grad()
 def find_dampers(model: Transformer, sample: Sequence[Batch]) -> dict[str, Damper]:
-    layers = block_matrices(model)
+    layers, of_source = block_matrices(model), source_readers(model)
     seen: dict[str, list[Tensor]] = {name: [] for name in layers}
     for batch in sample:
         with recording(layers.values()) as calls, autocast("auto", torch.device("cpu")):
             model(**inputs_of(batch))
         for name, layer in layers.items():
-            seen[name].append(real_tokens(calls[layer].input, batch))
+            seen[name].append(real_tokens(calls[layer].input, batch, layer in of_source))
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         return {name: _damper(torch.cat(inputs).float()) for name, inputs in seen.items()}

@@ -11,14 +11,15 @@ from torch import Tensor
 from compress.distillation.augmentation import frame_ids
 from compress.distillation.lessons import Lesson
 from compress.errors import InputError
+from compress.model.blocks import Attention
 from compress.model.building import build, copy, rebuild, set_weights
 from compress.model.checkpoint import Checkpoint
 from compress.model.recording import Batch, as_batch, real_tokens, recording
-from compress.model.transformer import Attention, Transformer
+from compress.model.transformer import Transformer
 from compress.pruning.algebra import Moments, damped, square_root
 from compress.pruning.statistics import measure
 from compress.pruning.units import keep_units, rank
-from compress.pruning.width import choose_basis, narrow
+from compress.pruning.width import check_width, choose_basis, narrow
 from compress.settings import Shape
 from compress.sources import Source
 from compress.tasks.interface import Interface
@@ -41,6 +42,8 @@ def open_student(source: Source, teacher: Checkpoint, texts: Sequence[Text], see
         raise InputError(
             f"For {interface.task}, the student {source.name} must have the teacher's tokenizer and length."
         )
+    if bool(student.model.architecture.encoder) != bool(sizes.encoder):
+        raise InputError(f"Of the student {source.name} and the teacher, only one has an encoder.")
     model = student.model
     if sizes.kind == "vector" and source.kind == "transformers":
         model = _into_the_same_space(model, teacher.model, interface.settings["dimensions"])
@@ -59,11 +62,12 @@ def _into_the_same_space(student: Transformer, teacher: Transformer, dimensions:
 
 def check_shape(teacher: Transformer, shape: Shape) -> None:
     sizes = teacher.architecture
-    limits = {"layers": len(sizes.layers), "hidden": sizes.hidden}
-    limits |= {name: max(getattr(layer, name) for layer in sizes.layers) for name in ("heads", "ffn")}
+    limits = {"layers": len(sizes.layers), "hidden": sizes.hidden, "ffn": max(layer.ffn for layer in sizes.layers)}
+    limits["heads"] = sizes.group * max(layer.heads for layer in sizes.layers)
     for name, limit in limits.items():
         if (getattr(shape, name) or 0) > limit:
             raise InputError(f"The student's {name}={getattr(shape, name)} is more than the teacher's {limit}.")
+    check_width(sizes, shape.hidden)
 
 
 def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) -> Transformer:
@@ -71,13 +75,21 @@ def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) ->
     model = _with_layers(teacher, shape.layers or len(teacher.layers))
     statistics = measure(model, sample)
     for block, entry in zip(model.blocks, statistics[1:]):
-        units = shape.heads if isinstance(block, Attention) else shape.ffn
+        units = (
+            shape.heads and max(shape.heads // model.architecture.group, 1)
+            if isinstance(block, Attention)
+            else shape.ffn
+        )
         if units is not None and units < block.units:
             keep_units(block, rank(block, entry).best(units), entry)
     model = rebuild(model, sparsity=None)
     hidden = shape.hidden or model.architecture.hidden
     head_size = max(hidden // max(1, *(layer.heads for layer in model.architecture.layers)), 1)
-    if head_size < model.architecture.head_size and shape.hidden and model.architecture.has_plain_attention:
+    if (
+        head_size < model.architecture.head_size
+        and hidden < model.architecture.hidden
+        and model.architecture.has_plain_attention
+    ):
         model = _with_head_size(model, head_size, sample)
     return (
         narrow(model, choose_basis(model, statistics, hidden), sample) if hidden < model.architecture.hidden else model
@@ -90,6 +102,12 @@ def _with_layers(teacher: Transformer, count: int) -> Transformer:
     weights = {name: w for name, w in teacher.state_dict().items() if not name.startswith("layers.")}
     for new, old in enumerate(kept):
         weights |= teacher.layers[old].state_dict(prefix=f"layers.{new}.")
+    if teacher.architecture.pre_norm:
+        # A layer reads through the norm that closed the one before it.
+        for new, old in enumerate(kept):
+            if old > 0 and (new > 0 or teacher.architecture.embedding_norm == "read"):
+                place = f"layers.{new - 1}.feed_forward.norm." if new else "embeddings.norm."
+                weights |= teacher.own_layers[old - 1].feed_forward.norm.state_dict(prefix=place)
     layers = tuple(teacher.architecture.layers[old] for old in kept)
     return copy(build(teacher.architecture.model_copy(update={"layers": layers}), weights))
 

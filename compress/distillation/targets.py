@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from compress.model import kernels
+from compress.model.outputs import among, likeliest_options
 from compress.model.recording import Batch, inputs_of, recording
-from compress.model.transformer import Attention, Transformer
+from compress.model.transformer import Layer, Transformer
 from compress.pruning.algebra import damped, leading_directions, square_root
 from compress.pruning.statistics import Statistics, measure
 from compress.settings import Training
@@ -25,19 +25,19 @@ class Inside(NamedTuple):
     """By depth, (batch, length or 1, length). A layer without heads has none."""
 
 
-def tapped_layers(model: Transformer) -> list[int]:
-    return [max(round(depth * len(model.layers)), 1) - 1 for depth in DEPTHS]
+def tapped_layers(model: Transformer) -> list[Layer]:
+    return [model.own_layers[max(round(depth * len(model.layers)), 1) - 1] for depth in DEPTHS]
 
 
 def look_inside(model: Transformer, batch: Batch, attention: bool) -> Inside:
-    pairs = [model.blocks[2 * layer : 2 * layer + 2] for layer in tapped_layers(model)]
+    pairs = [(layer.attention, layer.feed_forward) for layer in tapped_layers(model)]
     with recording(block for pair in pairs for block in pair) as calls:
         logits = model(**inputs_of(batch))
-    padding = kernels.padding_bias(batch["attention_mask"], torch.float32)
+    padding = model.padding(batch["attention_mask"], torch.float32)
     patterns = {
         depth: block.pattern(calls[block].input.normed, padding)
         for depth, (block, _) in enumerate(pairs)
-        if attention and isinstance(block, Attention) and block.units
+        if attention and block.units
     }
     return Inside(logits.float(), [calls[block].output.normed for _, block in pairs], patterns)
 
@@ -51,12 +51,17 @@ class Targets:
     def __init__(self, teacher: Transformer, sample: Sequence[Batch], settings: Training) -> None:
         self._attention = settings.attention_weight > 0
         statistics = measure(teacher, sample, inner=False) if settings.hidden_weight > 0 else []
-        tapped = [statistics[2 * layer + 2] for layer in tapped_layers(teacher) if statistics]
+        tapped = [
+            statistics[1 + teacher.blocks.index(layer.feed_forward)] for layer in tapped_layers(teacher) if statistics
+        ]
         self._projections = [(entry.state.mean, _projection(entry)) for entry in tapped]
 
     def of(self, teacher: Transformer, batch: Batch) -> dict[str, Tensor]:
         inside = look_inside(teacher, batch, self._attention)
         targets = {"logits": inside.logits}
+        if teacher.architecture.is_causal:
+            options = likeliest_options(inside.logits)
+            targets = {"logits": among(inside.logits, options), "options": options}
         for depth, (state, (mean, projection)) in enumerate(zip(inside.states, self._projections)):
             targets[f"state.{depth}"] = ((state - mean.to(state.device)) @ projection.to(state.device)).half()
         return targets | {f"attention.{depth}": pattern.half() for depth, pattern in inside.attention.items()}

@@ -11,7 +11,7 @@ from compress.distillation.losses import Learner
 from compress.distillation.steadying import damp
 from compress.errors import CompressError
 from compress.hardware import autocast
-from compress.model.building import block_matrices
+from compress.model.building import block_matrices, word_tables
 from compress.settings import Training
 
 WARM_UP_STEPS = 10
@@ -21,6 +21,8 @@ AVERAGED_STEPS = 100
 RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 1e-4 * 768, 3e-4
 # Adam's steps are as large however little there is to mend, so below this damage the rate falls in proportion.
 FULL_RATE_DAMAGE = 0.1
+# They also ignore a matrix's scale. One whose weights are larger than this, as T5's are, takes longer steps.
+USUAL_WEIGHT = 0.15
 _ADAM_STATE = ("exp_avg", "exp_avg_sq")
 
 
@@ -31,13 +33,17 @@ def usual_rate(learner: Learner) -> float:
     return rate * min(learner.damage / FULL_RATE_DAMAGE, 1)
 
 
+def _gain(weight: Tensor) -> float:
+    return max(weight.detach().square().mean().sqrt().item() / USUAL_WEIGHT, 1) if weight.ndim == 2 else 1
+
+
 class Trainer:
     def __init__(self, learner: Learner, settings: Training, saved: dict[str, Tensor] | None) -> None:
         self._settings, self._rate = settings, settings.learning_rate or usual_rate(learner)
         self._accelerator = team.accelerator()
         learner.to(self._accelerator.device)
         # Frozen words keep their places beside words that the data lacks, in the table and in a head that scores them.
-        frozen = ("words.weight", *["head.output.weight"] * (learner.student.architecture.pooling == "focus"))
+        frozen = word_tables(learner.student)
         for name, parameter in learner.named_parameters():
             # Softmax ignores a key's bias.
             parameter.requires_grad_(parameter.numel() > 0 and not name.endswith((*frozen, "key.bias")))
@@ -46,7 +52,8 @@ class Trainer:
         sparse = block_matrices(learner.student).values() if learner.student.architecture.sparsity else ()
         self._zeros = [(layer.weight, layer.weight == 0) for layer in sparse]
         self._dampers = [(learner.student.get_parameter(f"{name}.weight"), x) for name, x in learner.dampers.items()]
-        optimizer = torch.optim.AdamW(self._weights.values(), betas=(0.9, 0.98), eps=1e-7, weight_decay=0, fused=True)
+        groups = [{"params": [weight], "gain": _gain(weight)} for weight in self._weights.values()]
+        optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-7, weight_decay=0, fused=True)
         self.steps = 0
         if saved is not None:
             self._restore(optimizer, saved)
@@ -76,7 +83,8 @@ class Trainer:
         if accelerator.scaler is None and not norm.isfinite():
             raise CompressError("Training diverged: the loss is no longer a number. Lower the learning rate.")
         self.steps += 1
-        self._optimizer.param_groups[0]["lr"] = self._rate * min(self.steps / WARM_UP_STEPS, 1)
+        for group in self._optimizer.param_groups:
+            group["lr"] = group["gain"] * self._rate * min(self.steps / WARM_UP_STEPS, 1)
         self._optimizer.step()
         self._optimizer.zero_grad()
         with torch.no_grad():
@@ -92,7 +100,10 @@ class Trainer:
         state = {"steps": torch.tensor(self.steps)}
         for name, weight in self._weights.items():
             state |= {f"weight.{name}": weight.detach(), f"average.{name}": self._average[name]}
-            state |= {f"{key}.{name}": self._optimizer.state[weight][key] for key in _ADAM_STATE}
+            # A block that nothing reads has no gradient, and so no state.
+            state |= {
+                f"{key}.{name}": self._optimizer.state[weight].get(key, 0 * weight.detach()) for key in _ADAM_STATE
+            }
         return state
 
     @torch.no_grad()

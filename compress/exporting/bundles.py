@@ -9,15 +9,28 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from compress.errors import CompressError
-from compress.exporting.graphs import start
+from compress.exporting.graphs import LARGEST_FILE_BYTES, start, weight_bytes
+from compress.exporting.parts import join, split
 from compress.tasks import task_of
 from compress.tasks.interface import Interface
-from edge_runtime import TextModel
-from edge_runtime.graph import OnnxGraph
-from edge_runtime.manifest import GRAPH_FILE, MANIFEST_FILE, TOKENIZER_FILE, Manifest, checksum, read_manifest
+from edge_runtime import Generator, TextModel
+from edge_runtime.bundle import open_graphs
+from edge_runtime.cache import Decoder
+from edge_runtime.manifest import (
+    ENCODER_FILE,
+    GRAPH_FILE,
+    MANIFEST_FILE,
+    TOKENIZER_FILE,
+    WEIGHTS_FILE,
+    Manifest,
+    checksum,
+    read_manifest,
+)
 from edge_runtime.text import pad
 
 REFERENCES = 10
+REFERENCE_DECODING = {"max_new_tokens": 4, "num_beams": 1, "do_sample": False}
+BUNDLE_FILES = (GRAPH_FILE, ENCODER_FILE, WEIGHTS_FILE, TOKENIZER_FILE)
 
 
 @dataclass(frozen=True)
@@ -30,29 +43,44 @@ class Exported:
     target: str = "cpu"
 
     def predictor(self, threads: int | None = None) -> TextModel:
-        return self.interface.predictor(start(self.graph, threads, target=self.target))
+        encoder, rest = (
+            None if part is None else start(part, threads, target=self.target) for part in split(self.graph)
+        )
+        assert rest is not None
+        return self.interface.predictor(Decoder(rest, encoder, rest.shapes) if self.interface.writes else rest)
 
     def save_graph(self, folder: Path) -> None:
-        """Weights that several layers share are stored once."""
+        """Weights that several layers share, or two graphs, are stored once."""
         graph = self.graph.clone()
         passes.DeduplicateHashedInitializersPass()(graph)
         folder.mkdir(parents=True, exist_ok=True)
-        ir.save(graph, folder / GRAPH_FILE)
+        if self.interface.writes or weight_bytes(graph) >= LARGEST_FILE_BYTES:
+            ir.external_data.unload_from_model(graph, folder, WEIGHTS_FILE, size_threshold_bytes=1024)
+        for part, name in zip(split(graph), (ENCODER_FILE, GRAPH_FILE)):
+            if part is not None:
+                ir.save(part, folder / name)
         (folder / TOKENIZER_FILE).write_text(self.interface.tokenizer_json, encoding="utf-8")
 
     def save(self, folder: Path) -> None:
         self.save_graph(folder)
-        task, model = task_of(self.interface), self.interface.predictor(OnnxGraph(folder / GRAPH_FILE))
+        task, model = task_of(self.interface), self.interface.predictor(open_graphs(folder, self.interface.task))
         texts = task.inputs(task.own_examples())[:REFERENCES]
         rows = [model.encoder.encode([text])[0] for text in texts]
-        if not np.isfinite(model.run(pad(rows))[model.raw_output]).all():
+        if isinstance(model, Generator):
+            raw, answers = (
+                next(model.logits_along(model.start(str(texts[0])), rows[1].ids)),
+                model(texts, **REFERENCE_DECODING),
+            )
+        else:
+            raw, answers = model.run(pad(rows))[model.raw_output], model(texts)
+        if not np.isfinite(raw).all():
             raise CompressError(f"The {self.precision} model gives NaN, so no bundle was written.")
         manifest = Manifest(
             **self.interface.stored(),
             precision=self.precision,
             target=self.target,
-            checksums={name: checksum(folder / name) for name in (GRAPH_FILE, TOKENIZER_FILE)},
-            references=[{"text": x, "ids": row.ids, "answer": y} for x, row, y in zip(texts, rows, model(texts))],
+            checksums={name: checksum(folder / name) for name in BUNDLE_FILES if (folder / name).exists()},
+            references=[{"text": x, "ids": row.ids, "answer": y} for x, row, y in zip(texts, rows, answers)],
         )
         content = json.dumps(asdict(manifest), ensure_ascii=False, default=lambda x: x.astype(float).round(6).tolist())
         (folder / MANIFEST_FILE).write_text(content, encoding="utf-8")
@@ -61,4 +89,9 @@ class Exported:
 def read_bundle(folder: Path) -> Exported:
     manifest = read_manifest(folder)
     interface = Interface.read(folder, asdict(manifest))
-    return Exported(ir.load(folder / GRAPH_FILE), interface, manifest.precision, manifest.target)
+    *encoder, graph = (
+        ir.external_data.load_to_model(ir.load(folder / name))
+        for name in (ENCODER_FILE, GRAPH_FILE)
+        if name in manifest.checksums
+    )
+    return Exported(join(encoder[0], graph) if encoder else graph, interface, manifest.precision, manifest.target)

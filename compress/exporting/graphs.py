@@ -1,6 +1,10 @@
 """Small edits to ONNX graphs that exporting and quantizing share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -8,11 +12,14 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from edge_runtime.graph import OnnxGraph
+from edge_runtime.manifest import GRAPH_FILE, WEIGHTS_FILE
 
 # The newest that every ONNX Runtime since 1.23 loads.
 IR_VERSION = 10
 OPSET = 21
 RUNTIME_DOMAIN = "com.microsoft"
+# An ONNX file holds 2 GB at most, and is copied several times while it loads. More than this is kept beside it.
+LARGEST_FILE_BYTES = 2**30
 
 
 class Editor:
@@ -21,6 +28,7 @@ class Editor:
     def __init__(self, graph: ir.Model, before: ir.Node) -> None:
         self._graph = graph.graph
         self._before = before
+        self._place: Callable[[ir.Node], None] = partial(self._graph.insert_before, before)
 
     def constant(self, name: str, array: np.ndarray) -> ir.Value:
         if name not in self._graph.initializers:
@@ -28,10 +36,27 @@ class Editor:
         return self._graph.initializers[name]
 
     def node(self, operator: str, *inputs: ir.Value | None, domain: str = "", **attributes: Any) -> ir.Value:
-        node = ir.node(operator, inputs, attributes, domain=domain)
-        self._graph.insert_before(self._before, node)
+        return self.nodes(operator, 1, *inputs, domain=domain, **attributes)[0]
+
+    def nodes(
+        self, operator: str, outputs: int, *inputs: ir.Value | None, domain: str = "", **attributes: Any
+    ) -> Sequence[ir.Value]:
+        self._place(node := ir.node(operator, inputs, attributes, domain=domain, num_outputs=outputs))
         self._graph.opset_imports.setdefault(domain, 1)
-        return node.outputs[0]
+        return node.outputs
+
+    def switch(self, name: str) -> ir.Value:
+        """Give the graph a new input that is true or false."""
+        self._graph.inputs.append(value := ir.val(name, ir.DataType.BOOL, []))
+        return value
+
+    def branch(self, compute: Callable[["Editor"], ir.Value]) -> ir.Graph:
+        """Return what `compute` adds, as a branch of an If."""
+        inside, branch = copy(self), ir.Graph([], [], nodes=[], name=compute.__name__)
+        inside._place = branch.append
+        branch.outputs.append(result := compute(inside))
+        result.dtype = ir.DataType.FLOAT
+        return branch
 
     def take_bias(self) -> ir.Value | None:
         """If all that follows the node is the addition of a constant vector, remove that and return the vector."""
@@ -42,7 +67,7 @@ class Editor:
         bias = add.inputs[add.inputs[0] is product]
         if bias is None or bias.const_value is None or bias.const_value.shape.rank() != 1 or bias.const_value.size == 1:
             return None
-        product.name = add.outputs[0].name
+        product.name, product.type, product.shape = add.outputs[0].name, add.outputs[0].type, add.outputs[0].shape
         add.outputs[0].replace_all_uses_with(product, replace_graph_outputs=True)
         self._graph.remove(add, safe=True)
         return bias
@@ -91,9 +116,17 @@ def tidy(graph: ir.Model) -> None:
             value.metadata_props.clear()
 
 
+def weight_bytes(graph: ir.Model) -> int:
+    return sum(value.const_value.nbytes for value in graph.graph.initializers.values() if value.const_value is not None)
+
+
 def start(graph: ir.Model, threads: int | None = None, expose: Sequence[str] = (), target: str = "cpu") -> OnnxGraph:
     """Load a graph into ONNX Runtime, with the values named in `expose` as further outputs."""
-    proto = ir.to_proto(graph)
-    for name in sorted(set(expose) - {output.name for output in proto.graph.output}):
-        proto.graph.output.add(name=name)
-    return OnnxGraph(proto.SerializeToString(), threads, target)
+    graph, wanted = graph.clone(), set(expose)
+    values = (value for node in graph.graph for value in node.outputs if not value.is_graph_output())
+    graph.graph.outputs.extend([value for value in values if value.name in wanted])
+    if weight_bytes(graph) < LARGEST_FILE_BYTES:
+        return OnnxGraph(ir.to_proto(graph).SerializeToString(), threads, target)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        ir.save(graph, path := Path(folder, GRAPH_FILE), external_data=WEIGHTS_FILE)
+        return OnnxGraph(path, threads, target)

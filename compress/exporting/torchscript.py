@@ -14,6 +14,7 @@ from compress.folders import EXPORT_FILE, check_version
 from compress.model.building import block_matrices, copy, for_inference
 from compress.model.checkpoint import Checkpoint, TorchGraph
 from compress.model.recording import as_batch, real_tokens, recording
+from compress.model.stepping import Stepping, as_decoder
 from compress.model.transformer import Transformer
 from compress.quantization.rounding import round_to_integers, smoothing_factors
 from compress.settings import Quantize
@@ -87,20 +88,35 @@ class _RowByRow(nn.Module):
 
 def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
     interface, model = checkpoint.interface, copy(for_inference(checkpoint.model))
-    example = torch.zeros((2, min(3, interface.max_length)), dtype=torch.long)
+    if int8 and interface.writes:
+        raise InputError("Torch's INT8 kernels are too coarse for a model that writes. Use compress quantize.")
+    steps = {}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        if int8:
-            _quantize(model, interface)
-        shell = _Shell(torch.jit.trace(model, (example, example + 1, example, example[:, :1])))
-        torch.jit.script(_RowByRow(shell) if int8 else shell).save(folder / MODULE_FILE)
+        if interface.writes:
+            stepping = Stepping(model)
+            methods = {name: (x,) for name, x in zip(("remember", "step"), stepping.examples()) if x is not None}
+            module = torch.jit.trace_module(stepping, methods, strict=False, check_trace=False)
+            steps = {"steps": {"shapes": stepping.shapes, "has_memory": stepping.has_memory}}
+        else:
+            module = _trace_pass(model, interface, int8)
+        module.save(folder / MODULE_FILE)
     description = {
         "format": "compress-torchscript",
         "format_version": FORMAT_VERSION,
         "precision": "int8" if int8 else "fp32",
         **interface.stored(),
+        **steps,
     }
     (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
     (folder / EXPORT_FILE).write_text(json.dumps(description, indent=2), encoding="utf-8")
+
+
+def _trace_pass(model: Transformer, interface: Interface, int8: bool) -> torch.jit.ScriptModule:
+    example = torch.zeros((2, min(3, interface.max_length)), dtype=torch.long)
+    if int8:
+        _quantize(model, interface)
+    shell = _Shell(torch.jit.trace(model, (example, example + 1, example, example[:, :1])))
+    return torch.jit.script(_RowByRow(shell) if int8 else shell)
 
 
 def _quantize(model: Transformer, interface: Interface) -> None:
@@ -133,6 +149,9 @@ def load_torchscript(folder: Path, threads: int | None = None) -> TextModel:
     try:
         interface = Interface.read(folder, fields)
         with warnings.catch_warnings(action="ignore"):
-            return interface.predictor(TorchGraph(torch.jit.load(folder / MODULE_FILE), interface, threads))
+            module = torch.jit.load(folder / MODULE_FILE)
+        if interface.writes:
+            return interface.predictor(as_decoder(module, **fields["steps"], threads=threads))
+        return interface.predictor(TorchGraph(module, interface, threads))
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{folder} is damaged: {first_line(error)}. Export it again.") from error

@@ -43,9 +43,9 @@ def accuracy_outcomes(seen: Comparison, limits: Limits, advisory: tuple[str, ...
     if not seen.finite:
         return
     if seen.drop is None or seen.interval is None:
-        yield at_most(f"estimated {seen.metric} drop", seen.estimated_drop, limits.max_drop)
+        yield at_most(f"estimated {seen.metric} drop", seen.estimated_drop, limits.max_drop, f" {seen.unit}")
     else:
-        yield at_most(f"{seen.metric} drop", seen.drop, limits.max_drop)
+        yield at_most(f"{seen.metric} drop", seen.drop, limits.max_drop, f" {seen.unit}")
         if limits.strict:
             yield _interval(seen.drop, seen.interval[1], seen.examples, limits.max_drop)
     for name, drop in seen.second_drops.items():

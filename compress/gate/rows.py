@@ -15,7 +15,7 @@ MOST_SLICES = 1000
 
 
 def changed_rows(reference: Reference, outputs: Outputs, show_text: bool) -> list[ChangedRow]:
-    examples, sheet = reference.examples, reference.task.agreement(reference.outputs, outputs, reference.examples)
+    examples = reference.examples
     assert examples.places is not None
     return [
         ChangedRow(
@@ -23,7 +23,7 @@ def changed_rows(reference: Reference, outputs: Outputs, show_text: bool) -> lis
             hash=hashlib.sha256(json.dumps(examples.texts[index]).encode()).hexdigest()[:10],
             text=examples.texts[index] if show_text else None,
         )
-        for index in sheet.examples[~sheet.rows]
+        for index in reference.task.changed(reference.outputs, outputs, examples)
     ]
 
 
@@ -39,6 +39,6 @@ def slices(reference: Reference, outputs: Outputs) -> list[Slice]:
     found = []
     for name, rows in sorted(members.items()):
         scores = np.array([sheet.total(sheet.rows[rows]) for sheet in (before, after)])
-        figures = {"original_score": scores[0], "score": scores[1], "drop": scores[0] - scores[1]}
+        figures = {"original_score": scores[0], "score": scores[1], "drop": before.lost(*scores)}
         found.append(Slice(name=name, examples=len(rows), **figures if np.isfinite(scores).all() else {}))
     return found

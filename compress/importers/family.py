@@ -28,8 +28,11 @@ class HeadNames(NamedTuple):
     norm: str | None = None
     pooling: Pooling | None = None
     """If it is not the task's usual one."""
+    bias: str | None = None
+    """If the output layer's is kept apart from it."""
 
 
+WORD_HEAD = HeadNames("lm_head")
 PLAIN_HEADS = {"TokenClassification": HeadNames("classifier"), "QuestionAnswering": HeadNames("qa_outputs")}
 
 
@@ -44,9 +47,10 @@ class Family:
     adjust: Callable[[Weights, Weights, Any], None] = lambda ours, theirs, config: None
     """Does to our weights what renaming cannot."""
 
-    def weights(self, theirs: Weights, config: Any) -> Weights:
-        layers = range(config.num_hidden_layers)
+    def weights(self, theirs: Weights, config: Any, head: Weights) -> Weights:
+        layers = range(max(config.num_hidden_layers, getattr(config, "decoder_layers", 0)))
         ours = renamed(theirs, {our.format(n): their.format(n) for our, their in self.modules.items() for n in layers})
+        ours |= head
         self.adjust(ours, theirs, config)
         return ours
 
@@ -60,10 +64,23 @@ def renamed(theirs: Weights, names: Mapping[str, str | None]) -> Weights:
     }
 
 
-def with_biases(weights: Weights) -> Weights:
+def read_through(norms: Mapping[str, str], layers: int, final: str) -> dict[str, str | None]:
+    """Name a pre-norm model's norms. Each of its blocks opens with one, which for us closes the block before."""
+    ours = ["embeddings.norm", *(f"layers.{layer}.{block}.norm" for layer in range(layers) for block in norms)]
+    return dict(zip(ours, [*(norm.format(layer) for layer in range(layers) for norm in norms.values()), final]))
+
+
+def split(weights: Weights, block: str, parts: list[str]) -> None:
+    """Cut a block's layer `joined` into equal parts."""
+    for kind in ("weight", "bias"):
+        if (joined := weights.pop(f"{block}.joined.{kind}", None)) is not None:
+            weights |= {f"{block}.{part}.{kind}": x.clone() for part, x in zip(parts, joined.chunk(len(parts)))}
+
+
+def with_biases(weights: Weights, norms_too: bool) -> Weights:
     """Every layer of ours has a bias, since refitting needs one."""
     owners = (name.removesuffix(".weight") for name in weights if name.endswith(".weight"))
-    layers = (owner for owner in owners if not owner.endswith(_TABLES))
+    layers = (owner for owner in owners if not owner.endswith(_TABLES) and (norms_too or not owner.endswith("norm")))
     return {f"{layer}.bias": torch.zeros(len(weights[f"{layer}.weight"])) for layer in layers} | weights
 
 

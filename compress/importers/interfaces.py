@@ -6,16 +6,25 @@ from typing import Any
 from tokenizers import normalizers
 
 from compress.errors import InputError
+from compress.importers.marian_tokenizer import from_marian
 from compress.importers.sentence_models import SentenceModel
 from compress.tasks import TASKS
 from compress.tasks.interface import Interface
 
 _BY_PROBLEM = {"multi_label_classification": "multi-label-classification", "regression": "regression"}
+_OTHER_NAMES = {"LMHeadModel": "CausalLM", "ForConditionalGeneration": "Seq2SeqLM", "MTModel": "Seq2SeqLM"}
+
+
+def head_of(class_name: str) -> str:
+    """Return what follows `For` in the name of the `AutoModel` that loads this class."""
+    return next(
+        (head for end, head in _OTHER_NAMES.items() if class_name.endswith(end)), class_name.partition("For")[2]
+    )
 
 
 def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
     """`classes` are the names of the transformers classes that the model was saved from."""
-    head = next(iter(classes), "ForSequenceClassification").partition("For")[2]
+    head = head_of(next(iter(classes), "ForSequenceClassification"))
     if sentence.embeds:
         return "embeddings"
     if head == "SequenceClassification":
@@ -27,13 +36,16 @@ def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
 
 
 def interface_of(config: Any, tokenizer: Any, name: str, task: str, sentence: SentenceModel, longest: int) -> Interface:
-    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not hasattr(tokenizer, "backend_tokenizer"):
+    is_marian = hasattr(tokenizer, "spm_source")
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not (
+        is_marian or hasattr(tokenizer, "backend_tokenizer")
+    ):
         raise InputError(f"{name} has no tokenizer. Save one beside the model with tokenizer.save_pretrained().")
     if len(tokenizer) > config.vocab_size:
         raise InputError(f"The tokenizer of {name} has {len(tokenizer)} tokens, but the model {config.vocab_size}.")
-    if tokenizer.truncation_side != "right":
+    if tokenizer.truncation_side != "right" and task != "text-generation":
         raise InputError(f"The tokenizer of {name} cuts long texts on the left, which is not supported.")
-    backend = deepcopy(tokenizer.backend_tokenizer)
+    backend = from_marian(tokenizer, name) if is_marian else deepcopy(tokenizer.backend_tokenizer)
     backend.no_padding()
     backend.no_truncation()
     if sentence.lower_case:

@@ -2,13 +2,8 @@
 
 from typing import Any
 
-from compress.importers.family import Family, HeadNames, Weights, activation, common_sizes, renamed
+from compress.importers.family import Family, HeadNames, Weights, activation, common_sizes, renamed, split
 from compress.model.architecture import LayerSize
-
-_JOINED = {
-    "attn.Wqkv": ["attention.query", "attention.key", "attention.value"],
-    "mlp.Wi": ["feed_forward.expand", "feed_forward.gate"],
-}
 
 
 def _sizes(config: Any) -> dict[str, Any]:
@@ -40,9 +35,8 @@ def _adjust(ours: Weights, theirs: Weights, config: Any) -> None:
     for layer in range(config.num_hidden_layers):
         following = f"layers.{layer + 1}.attn_norm" if layer + 1 < config.num_hidden_layers else "final_norm"
         ours |= renamed(theirs, {f"layers.{layer}.feed_forward.norm": following})
-        for their, parts in _JOINED.items():
-            for kind, joined in renamed(theirs, {"": f"layers.{layer}.{their}"}).items():
-                ours |= {f"layers.{layer}.{part}{kind}": x.clone() for part, x in zip(parts, joined.chunk(len(parts)))}
+        split(ours, f"layers.{layer}.attention", ["query", "key", "value"])
+        split(ours, f"layers.{layer}.feed_forward", ["expand", "gate"])
 
 
 MODERNBERT = Family(
@@ -50,6 +44,8 @@ MODERNBERT = Family(
     {
         "embeddings.words": "embeddings.tok_embeddings",
         "embeddings.norm": "embeddings.norm",
+        "layers.{}.attention.joined": "layers.{}.attn.Wqkv",
+        "layers.{}.feed_forward.joined": "layers.{}.mlp.Wi",
         "layers.{}.attention.output": "layers.{}.attn.Wo",
         "layers.{}.attention.norm": "layers.{}.mlp_norm",
         "layers.{}.feed_forward.output": "layers.{}.mlp.Wo",

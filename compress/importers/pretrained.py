@@ -1,5 +1,6 @@
 """Loading a transformers model from the hub or a folder. No code from it is run."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -78,7 +79,8 @@ def _loading(name: str) -> Iterator[None]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # transformers, safetensors and tokenizers each raise kinds of their own

@@ -32,7 +32,7 @@ class Reference:
         return cls(task, examples, task.observe(model, examples), metric)
 
     def compare_model(self, model: TextModel) -> Comparison:
-        return self.compare(self.task.observe(model, self.examples))
+        return self.compare(self.task.observe(model, self.examples, self.outputs))
 
     def compare(self, outputs: Outputs) -> Comparison:
         task, examples, metric = self.task, self.examples, self.metric
@@ -63,7 +63,7 @@ class Reference:
             original, candidate = (task.sheet(metric, x, examples) for x in (self.outputs, outputs))
             drops = resampled_drops(original, candidate)
             comparison.original_score, comparison.score = original.score, candidate.score
-            comparison.drop = original.score - candidate.score
+            comparison.drop = original.lost(original.score, candidate.score)
             comparison.drop_error, comparison.interval = float(np.nanstd(drops)), interval(drops)
         return comparison
 

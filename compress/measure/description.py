@@ -13,6 +13,7 @@ from edge_runtime.manifest import MANIFEST_FILE
 
 if TYPE_CHECKING:
     from compress.exporting.bundles import Exported
+    from compress.model.architecture import LayerSize
     from compress.model.checkpoint import Checkpoint
 
 
@@ -51,9 +52,16 @@ def describe_checkpoint(checkpoint: "Checkpoint") -> Description:
         parameters=count_parameters(model),
         vocabulary=model.architecture.vocabulary,
         hidden=model.architecture.hidden,
-        layers=[{"heads": layer.heads, "ffn": layer.ffn} for layer in model.architecture.layers],
+        layers=[
+            _sizes(layer, stack.architecture.group) for stack in model.stacks for layer in stack.architecture.layers
+        ],
         zeros=sum(int((weight == 0).sum()) for weight in matrices) / max(sum(w.numel() for w in matrices), 1),
     )
+
+
+def _sizes(layer: "LayerSize", group: int) -> dict[str, int]:
+    crossing = {} if layer.cross_heads is None else {"cross_heads": layer.cross_heads}
+    return {"heads": layer.heads * group, "ffn": layer.ffn, **crossing}
 
 
 def describe_exported(exported: "Exported") -> Description:

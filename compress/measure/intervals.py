@@ -13,7 +13,7 @@ def resampled_drops(before: Sheet, after: Sheet, resamples: int = RESAMPLES) -> 
         return np.zeros(1)
     random, count = np.random.default_rng(0), len(before.rows)
     picks = (random.integers(count, size=count) for _ in range(resamples))
-    return np.array([before.total(before.rows[pick]) - after.total(after.rows[pick]) for pick in picks])
+    return np.array([before.lost(before.total(before.rows[pick]), after.total(after.rows[pick])) for pick in picks])
 
 
 def interval(drops: np.ndarray) -> tuple[float, float]:

@@ -17,13 +17,13 @@ def judge(comparison: Comparison, max_drop: float, estimate_share: float) -> Ver
     checks = {
         "its outputs are not all numbers": not comparison.finite,
         f"{comparison.examples} rows are too few to tell: it takes {FEWEST_ROWS}": comparison.examples < FEWEST_ROWS,
-        f"it loses {drop:.2f} points": not drop <= limit,
+        f"it loses {drop:.2f} {comparison.unit}": not drop <= limit,
         **{
             f"it loses {lost:.2f} points of {name}": not lost <= SECOND_METRIC_ALLOWANCE * limit
             for name, lost in comparison.second_drops.items()
         },
         f"it loses most of the class {', '.join(comparison.collapsed)}": bool(comparison.collapsed),
-        f"{may_lose} {bound:.2f} points": not bound <= limit,
+        f"{may_lose} {bound:.2f} {comparison.unit}": not bound <= limit,
     }
     return Verdict(unseen_drop_bound=bound, failures=[failure for failure, failed in checks.items() if failed])
 

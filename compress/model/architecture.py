@@ -1,11 +1,14 @@
 """The sizes and switches that describe a Transformer, layer by layer."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from compress.choices import OutputKind
 from compress.settings import Sparsity, Strict
+
+SCORING_TABLE = "head.output.weight"
+"""In a model whose outputs are words, this has a row for each."""
 
 Activation = Literal["gelu", "gelu_tanh", "relu", "silu", "tanh", "identity"]
 Pooling = Literal["first", "last", "mean", "weighted_mean", "root_mean", "max", "focus", "none"]
@@ -16,10 +19,19 @@ class LayerSize(Strict):
     """A size of zero means that the block has been removed."""
 
     heads: NonNegativeInt
+    """Of keys and values. Each serves a `group` of query heads."""
     ffn: NonNegativeInt
+    cross_heads: NonNegativeInt | None = None
+    """Those that attend to the encoder, if there is one."""
     rotary_base: PositiveFloat | None = None
     reach: PositiveInt | None = None
     """How many tokens to either side attention sees, if not all."""
+
+
+class BlockSize(NamedTuple):
+    field: str
+    """The one of `LayerSize` that counts its units."""
+    units: int
 
 
 class Relative(Strict):
@@ -36,17 +48,23 @@ class Architecture(Strict):
     positions: PositiveInt
     learned_positions: bool = True
     relative: Relative | None = None
+    rotary_stretch: tuple[PositiveFloat, ...] | None = None
+    """How many times slower than usual each pair of a head's channels turns."""
     segments: NonNegativeInt
     word_size: PositiveInt
     embedding_size: PositiveInt | None = None
     """Where the embeddings are summed and normed at a width of their own, and then projected."""
     hidden: PositiveInt
     head_size: PositiveInt
+    group: PositiveInt = 1
     layers: tuple[LayerSize, ...]
     activation: Activation
     gated: bool = False
     pre_norm: bool = False
+    norm: Literal["layer", "rms"] = "layer"
     norm_epsilon: float
+    embedding_norm: Literal["applied", "read", "none"] = "applied"
+    """With `read`, the first block reads through it, and the residual goes round it."""
     pooling: Pooling = "first"
     pooler_size: NonNegativeInt = 0
     pooler_activation: Activation = "identity"
@@ -56,7 +74,23 @@ class Architecture(Strict):
     unit_length: bool = False
     kind: OutputKind = "class"
     sparsity: Sparsity | None = None
+    encoder: "Architecture | None" = None
+
+    @property
+    def is_causal(self) -> bool:
+        return self.kind == "tokens"
+
+    @property
+    def scores_words(self) -> bool:
+        return self.is_causal or self.pooling == "focus"
 
     @property
     def has_plain_attention(self) -> bool:
         return self.relative is None and not any(layer.rotary_base for layer in self.layers)
+
+    @property
+    def blocks(self) -> list[BlockSize]:
+        """In the order in which they run, the encoder's first."""
+        sizes = ((field, getattr(layer, field)) for layer in self.layers for field in ("heads", "cross_heads", "ffn"))
+        own = [BlockSize(field, units) for field, units in sizes if units is not None]
+        return own if self.encoder is None else self.encoder.blocks + own

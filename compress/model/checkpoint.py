@@ -12,9 +12,11 @@ from safetensors.torch import load, save
 
 from compress.errors import InputError, first_line
 from compress.folders import CHECKPOINT_FILE, check_version
+from compress.hardware import using_threads
 from compress.model.architecture import Architecture
-from compress.model.building import build
+from compress.model.building import build, tied_tables
 from compress.model.recording import as_batch
+from compress.model.stepping import Stepping, as_decoder
 from compress.model.transformer import Transformer
 from compress.settings import Strict
 from compress.tasks.interface import Interface
@@ -22,7 +24,7 @@ from edge_runtime import TextModel
 from edge_runtime.graph import Arrays
 from edge_runtime.manifest import TOKENIZER_FILE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WEIGHTS_FILE = "model.safetensors"
 
 
@@ -34,6 +36,8 @@ class Description(Strict):
     max_length: int
     settings: dict[str, Any] = Field(default_factory=dict)
     architecture: Architecture
+    tied: dict[str, str] = Field(default_factory=dict)
+    """Weights that are not stored, each with the name of the one that it equals."""
 
 
 class TorchGraph:
@@ -46,12 +50,8 @@ class TorchGraph:
 
     @torch.inference_mode()
     def run(self, inputs: Arrays) -> Arrays:
-        callers_threads = torch.get_num_threads()
-        torch.set_num_threads(self.threads or callers_threads)
-        try:
+        with using_threads(self.threads):
             raw = self.module(**{name: x.to(self.device) for name, x in as_batch(inputs).items()}).float().cpu()
-        finally:
-            torch.set_num_threads(callers_threads)
         scores = {"Softmax": lambda x: x.softmax(-1), "Sigmoid": torch.sigmoid, "Identity": lambda x: x}
         operator, outputs = self.interface.scores_operator, {self.interface.raw_output: raw.numpy()}
         return outputs if operator is None else outputs | {"scores": scores[operator](raw).numpy()}
@@ -66,13 +66,18 @@ class Checkpoint:
         return replace(self, model=model)
 
     def predictor(self) -> TextModel:
+        if self.model.architecture.is_causal:
+            stepping = Stepping(self.model)
+            return self.interface.predictor(as_decoder(stepping, stepping.shapes, stepping.has_memory))
         return self.interface.predictor(TorchGraph(self.model, self.interface))
 
     def save(self, folder: Path) -> None:
-        interface = self.interface
-        description = Description(**interface.stored(), architecture=self.model.architecture)
+        interface, tied = self.interface, tied_tables(self.model)
+        description = Description(**interface.stored(), architecture=self.model.architecture, tied=tied)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / WEIGHTS_FILE).write_bytes(save(self.model.state_dict()))
+        (folder / WEIGHTS_FILE).write_bytes(
+            save({name: x for name, x in self.model.state_dict().items() if name not in tied})
+        )
         (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
         (folder / CHECKPOINT_FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 
@@ -82,7 +87,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         fields = json.loads((folder / CHECKPOINT_FILE).read_bytes())
         check_version(folder, fields["format_version"], FORMAT_VERSION)
         description = Description.model_validate(fields)
-        model = build(description.architecture, load((folder / WEIGHTS_FILE).read_bytes()))
+        weights = load((folder / WEIGHTS_FILE).read_bytes())
+        model = build(description.architecture, weights | {name: weights[x] for name, x in description.tied.items()})
         return Checkpoint(model, Interface.read(folder, description.model_dump()))
     except InputError:
         raise

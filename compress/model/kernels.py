@@ -16,6 +16,9 @@ from torch.nn import functional
 from compress.model.architecture import Activation
 from compress.model.positions import MASKED, Positions, split_heads
 
+KeysAndValues = tuple[Tensor, Tensor]
+"""Each is (rows, heads, tokens, head_size)."""
+
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
@@ -25,6 +28,8 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "identity": lambda x: x,
 }
 _FUSED_ACTIVATIONS = {"gelu": "BiasGelu", "gelu_tanh": "FastGelu"}
+# GroupQueryAttention takes heads of a multiple of this size, if it is to turn them.
+_CACHED_HEAD_STEP = 16
 _fusing = ContextVar("fusing", default=False)
 
 
@@ -49,7 +54,7 @@ def attend(queries: Tensor, x: Tensor, padding: Tensor, qkv: tuple[nn.Linear, ..
     query, key, value = qkv
     if not _fusing.get():
         weights = attention_weights(query(queries), key(x), padding, positions)
-        return (weights @ split_heads(value(x), positions.head_size)).transpose(1, 2).flatten(2)
+        return _mixed(weights, split_heads(value(x), positions.head_size), positions.group)
     heads = query.out_features // positions.head_size
     if positions.is_idle:
         q, k, v = queries @ query.weight.T, x @ key.weight.T, x @ value.weight.T
@@ -61,9 +66,76 @@ def attend(queries: Tensor, x: Tensor, padding: Tensor, qkv: tuple[nn.Linear, ..
 
 def attention_weights(q: Tensor, k: Tensor, padding: Tensor, positions: Positions) -> Tensor:
     """Returns (batch, heads, queries, keys)."""
-    (q, k, added), size = positions(q, k), positions.head_size
-    scores = split_heads(q * size**-0.5, size) @ split_heads(k, size).transpose(2, 3)
-    return (scores + (padding if added is None else padding + added).to(scores.dtype)).softmax(-1)
+    q, k, added = positions(q, k)
+    return _weights(
+        q, split_heads(k, positions.head_size), padding if added is None else padding + added, positions.group
+    )
+
+
+def attend_to_past(
+    q: Tensor, k: Tensor, v: Tensor, past: KeysAndValues, places: Tensor, positions: Positions
+) -> tuple[Tensor, KeysAndValues]:
+    """Write new tokens into the cache at `places`, (rows, new), and attend to all up to them. Return the cache too."""
+    size, group = positions.head_size, positions.group
+    if _fusing.get() and size % _CACHED_HEAD_STEP == 0:
+        last, total, bias = places[:, -1].int(), places.max() + 1, None
+        if positions.biases is not None:
+            bias = positions.bias(places[:, :, None] - torch.arange(total.item()))
+        turns = (None, None) if positions.rotary_base is None else positions.turns()
+        heads = {
+            "num_heads": q.shape[2] // size,
+            "kv_num_heads": k.shape[2] // size,
+            "do_rotary": int(turns[0] is not None),
+        }
+        y, keys, values = torch.onnx.ops.symbolic_multi_out(
+            "com.microsoft::GroupQueryAttention",
+            (q, k, v, *past, last, total.int(), *turns, None, bias),
+            heads,
+            dtypes=[q.dtype] * 3,
+            shapes=[x.shape for x in (q, *past)],
+            version=1,
+        )
+        return y, (keys, values)
+    new = (split_heads(x, size) for x in (positions.turned(k, places), v))
+    keys, values = (old.scatter(2, places[:, None, :, None].expand_as(x), x) for old, x in zip(past, new))
+    distance = places[:, :, None] - torch.arange(keys.shape[2], device=q.device)
+    bias = (distance < 0)[:, None] * MASKED + (0 if positions.biases is None else positions.bias(distance))
+    return _mixed(_weights(positions.turned(q, places), keys, bias, group), values, group), (keys, values)
+
+
+def attend_to_source(q: Tensor, memory: KeysAndValues, padding: Tensor) -> Tensor:
+    """q: (sources * beams, few, inner). A source's beams attend as its tokens would, and share its memory."""
+    (keys, values), by_source = memory, q.reshape(padding.shape[0], -1, q.shape[2])
+    if _fusing.get():
+        y = _operator("MultiHeadAttention", by_source, keys, values, None, padding, num_heads=keys.shape[1])
+    else:
+        y = _mixed(_weights(by_source, keys, padding, 1), values, 1)
+    return y.reshape(q.shape)
+
+
+def _weights(q: Tensor, keys: Tensor, bias: Tensor, group: int) -> Tensor:
+    size = keys.shape[3]
+    scores = split_heads(q * size**-0.5, size) @ _for_each_query_head(keys, group).transpose(2, 3)
+    return (scores + bias.to(scores.dtype)).softmax(-1)
+
+
+def _mixed(weights: Tensor, values: Tensor, group: int) -> Tensor:
+    return (weights @ _for_each_query_head(values, group)).transpose(1, 2).flatten(2)
+
+
+def _for_each_query_head(x: Tensor, group: int) -> Tensor:
+    return x if group == 1 else x[:, :, None].expand(-1, -1, group, -1, -1).flatten(1, 2)
+
+
+class RootMeanSquareNorm(nn.RMSNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        if _fusing.get():
+            settings = {"axis": -1, "epsilon": self.eps}
+            return torch.onnx.ops.symbolic(
+                "SimplifiedLayerNormalization", (x, self.weight), settings, dtype=x.dtype, shape=x.shape
+            )
+        x = x.to(self.weight.dtype)
+        return x * (x.square().mean(-1, keepdim=True) + self.eps).rsqrt() * self.weight
 
 
 def activate(x: Tensor, linear: nn.Linear, activation: Activation) -> Tensor:

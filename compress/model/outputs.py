@@ -11,6 +11,9 @@ from compress.model.positions import MASKED
 MEASUREMENTS = ("value", "vector")
 """The kinds that are compared by distance. The others are choices, and are compared as probabilities."""
 
+# Of a whole vocabulary, only this many tokens are compared one by one.
+OPTIONS = 32
+
 
 class Choices(NamedTuple):
     logits: Tensor
@@ -20,6 +23,8 @@ class Choices(NamedTuple):
 
 
 def as_choices(kind: OutputKind, outputs: Tensor, mask: Tensor) -> Choices:
+    if kind == "tokens":
+        return Choices(outputs, mask / mask.sum(1, keepdim=True))
     if kind == "tags":
         # Most tags are never in doubt, so a mean over tokens would drown the few that are.
         return Choices(outputs, mask / mask.sum(1, keepdim=True).sqrt())
@@ -28,3 +33,13 @@ def as_choices(kind: OutputKind, outputs: Tensor, mask: Tensor) -> Choices:
     else:
         logits = torch.stack([outputs, torch.zeros_like(outputs)], -1) if kind == "labels" else outputs[:, None]
     return Choices(logits, logits.new_full(logits.shape[:2], logits.shape[1] ** -0.5))
+
+
+def likeliest_options(logits: Tensor) -> Tensor:
+    return logits.topk(min(OPTIONS, logits.shape[-1] - 1)).indices
+
+
+def among(logits: Tensor, options: Tensor) -> Tensor:
+    """Return the options' logits, and a last one that stands for all the other tokens."""
+    others = logits.scatter(-1, options, -torch.inf).logsumexp(-1, keepdim=True)
+    return torch.cat([logits.gather(-1, options), others], -1)

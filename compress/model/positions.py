@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from compress.model.architecture import Architecture, LayerSize, Relative
 
@@ -19,6 +20,7 @@ class Positions(nn.Module):
         super().__init__()
         self.head_size, self.relative = architecture.head_size, architecture.relative
         self.rotary_base, self.reach, self.longest = size.rotary_base, size.reach, architecture.positions
+        self.group, self.stretch = architecture.group, architecture.rotary_stretch
         kind, buckets = (self.relative.kind, self.relative.buckets) if self.relative else (None, 0)
         self.biases = nn.Embedding(buckets, size.heads) if kind == "bias" else None
         self.keys = nn.Embedding(buckets, size.heads * self.head_size) if kind == "disentangled" else None
@@ -38,20 +40,37 @@ class Positions(nn.Module):
         if self.is_idle:
             return q, k, None
         if self.rotary_base is not None:
-            cos, sin = torch.from_numpy(_turns(self.longest, self.head_size, self.rotary_base))[:, : k.shape[1]].to(k)
+            cos, sin = (table[: k.shape[1], None].to(k) for table in self.turns())
             q, k = (_rotate(x, cos[: x.shape[1]], sin[: x.shape[1]], self.head_size) for x in (q, k))
         places = torch.arange(k.shape[1], device=k.device)
         distance = places[: q.shape[1], None] - places
         if self.reach is not None:
             return q, k, ((distance.abs() > self.reach).to(q.dtype) * MASKED)[None, None]
-        if self.relative is not None and self.biases is not None:
-            return q, k, self.biases(_sided_buckets(distance, self.relative)).permute(2, 0, 1)[None]
+        if self.biases is not None:
+            return q, k, self.bias(distance[None])
         if self.relative is not None and self.keys is not None and self.queries is not None:
             buckets = _centred_buckets(distance, self.relative)
             by_query = self._against(q, self.keys.weight, buckets)
             by_key = self._against(k, self.queries.weight, buckets.T).transpose(2, 3)
             return q, k, (by_query + by_key) * self.head_size**-0.5
         return q, k, None
+
+    def turns(self) -> tuple[Tensor, Tensor]:
+        """Cosines and sines, each (positions, head_size / 2)."""
+        cos, sin = _turns(self.longest, self.head_size, self.rotary_base, self.stretch)
+        return torch.from_numpy(cos), torch.from_numpy(sin)
+
+    def turned(self, x: Tensor, places: Tensor) -> Tensor:
+        """x: (batch, few, inner). places: (batch, few)."""
+        if self.rotary_base is None:
+            return x
+        cos, sin = (functional.embedding(places, table.to(x))[:, :, None] for table in self.turns())
+        return _rotate(x, cos, sin, self.head_size)
+
+    def bias(self, distance: Tensor) -> Tensor:
+        """(batch, queries, keys) to (batch, heads, queries, keys)."""
+        assert self.biases is not None and self.relative is not None
+        return self.biases(_sided_buckets(distance, self.relative)).permute(0, 3, 1, 2)
 
     def _against(self, x: Tensor, table: Tensor, buckets: Tensor) -> Tensor:
         """Return each token's product with the rows that `buckets` names for it, head by head."""
@@ -65,9 +84,9 @@ def split_heads(x: Tensor, head_size: int) -> Tensor:
 
 
 @cache
-def _turns(positions: int, head_size: int, base: float) -> np.ndarray:
-    """Return cosines and sines, (2, positions, 1, head_size / 2). In FP16, angles computed in the graph would drift."""
-    angles = np.arange(positions)[:, None, None] / base ** (np.arange(0, head_size, 2) / head_size)
+def _turns(positions: int, head_size: int, base: float, stretch: tuple[float, ...] | None) -> np.ndarray:
+    """A table, since in FP16 angles that were computed in the graph would drift."""
+    angles = np.arange(positions)[:, None] / base ** (np.arange(0, head_size, 2) / head_size) / np.array(stretch or 1)
     return np.stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
 
 

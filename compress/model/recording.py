@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from compress.model.blocks import CrossAttention
+from compress.model.transformer import Transformer
 from edge_runtime.graph import Arrays
 
 Batch = dict[str, Tensor]
-INPUTS = ("input_ids", "attention_mask", "token_type_ids", "focus")
+INPUTS = ("input_ids", "attention_mask", "token_type_ids", "focus", "source_ids", "source_mask")
 
 
 class Call(NamedTuple):
@@ -40,6 +42,13 @@ def inputs_of(batch: Batch) -> Batch:
     return {name: batch[name] for name in INPUTS if name in batch}
 
 
-def real_tokens(x: Tensor, batch: Batch) -> Tensor:
+def real_tokens(x: Tensor, batch: Batch, of_source: bool = False) -> Tensor:
     """(batch, length or 1, size) to (tokens, size), without the padding."""
-    return x[batch["attention_mask"][:, : x.shape[1]].bool()]
+    return x[batch["source_mask" if of_source else "attention_mask"][:, : x.shape[1]].bool()]
+
+
+def source_readers(model: Transformer) -> set[nn.Module]:
+    """Return the modules whose tokens are the source's."""
+    crossing = (block for block in model.own_blocks if isinstance(block, CrossAttention))
+    readers: set[nn.Module] = {reader for block in crossing for reader in (block.key, block.value)}
+    return readers if model.encoder is None else readers | set(model.encoder.modules())

@@ -9,8 +9,9 @@ from compress.devices.connection import Here
 from compress.exporting.tracing import trace
 from compress.measure.timing import time_graphs
 from compress.model import kernels
+from compress.model.blocks import Attention, Block, Context, FeedForward, State
 from compress.model.checkpoint import Checkpoint
-from compress.model.transformer import Attention, Block, FeedForward, State
+from compress.pruning.decoding_latency import time_decoding
 from compress.pruning.latency_table import Corners, LatencyTable
 from compress.quantization.rewriting import rewrite
 from compress.quantization.schemes import FusedRange, PerToken, Scheme
@@ -26,7 +27,7 @@ class _Alone(nn.Module):
         self.block = block
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        return self.block(State(x, x), kernels.padding_bias(mask, x.dtype)).normed
+        return self.block(State(x, x), Context(kernels.padding_bias(mask, x.dtype))).normed
 
 
 def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, device: Here) -> LatencyTable:
@@ -35,6 +36,8 @@ def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, d
     lengths = np.array([len(encoder.encode([text])[0].ids) for text in texts])
     tokens = round(lengths.mean())
     typical = texts[np.abs(lengths - tokens).argmin()]
+    if sizes.is_causal:
+        return time_decoding(checkpoint, typical, max(tokens, 1), device)
     widths = (max(sizes.hidden // 4, 1), sizes.hidden)
     most_heads, most_neurons = (max(max(getattr(layer, n) for layer in sizes.layers), 2) for n in ("heads", "ffn"))
     heads, neurons = (1, most_heads), (max(most_neurons // 32, 1), most_neurons)
@@ -42,7 +45,7 @@ def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, d
     if sizes.pooling == "first":
         kinds["last_attention"] = (Attention, heads, tokens, True)
         kinds["last_feed_forward"] = (FeedForward, neurons, 1, False)
-    activation = PerToken() if settings.method == "dynamic" else FusedRange.spanning(-4, 4)
+    activation = PerToken() if settings.is_dynamic else FusedRange.spanning(-4, 4)
     graphs = [
         _block_graph(
             kind(sizes.model_copy(update={"hidden": width}), size), length, first_token_only, Scheme(activation)
@@ -65,6 +68,6 @@ def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, d
 def _block_graph(block: Block, tokens: int, first_token_only: bool, scheme: Scheme) -> tuple[bytes, Arrays]:
     block.first_token_only = first_token_only
     inputs = {"x": torch.randn(1, tokens, block.output.out_features), "mask": torch.ones(1, tokens, dtype=torch.long)}
-    graph = trace(_Alone(block), inputs, "y", fused=True)
+    graph = trace(_Alone(block), inputs, ["y"], fused=True)
     quantized = rewrite(graph, dict.fromkeys((site.name for site in find_sites(graph)), scheme))
     return ir.to_proto(quantized).SerializeToString(), {name: tensor.numpy() for name, tensor in inputs.items()}

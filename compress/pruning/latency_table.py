@@ -37,19 +37,30 @@ class LatencyTable(Strict):
     feed_forward: Corners
     last_attention: Corners
     last_feed_forward: Corners
+    cross_attention: Corners | None = None
+    encoder_attention: Corners | None = None
+    encoder_feed_forward: Corners | None = None
 
-    def blocks(self, layers: int) -> list[Corners]:
-        return [self.attention, self.feed_forward] * (layers - 1) + [self.last_attention, self.last_feed_forward]
+    def suits(self, architecture: Architecture) -> bool:
+        return self.attention.widths[1] == architecture.hidden and bool(self.cross_attention) == bool(
+            architecture.encoder
+        )
+
+    def blocks(self, architecture: Architecture) -> list[Corners]:
+        encoder = [self.encoder_attention, self.encoder_feed_forward] * len(getattr(architecture.encoder, "layers", ()))
+        inner = [self.attention, self.cross_attention, self.feed_forward] * (len(architecture.layers) - 1)
+        return list(filter(None, [*encoder, *inner, self.last_attention, self.cross_attention, self.last_feed_forward]))
 
     def model_ms(self, architecture: Architecture, width: int | None = None) -> float:
-        units = [count for layer in architecture.layers for count in (layer.heads, layer.ffn)]
-        blocks = zip(self.blocks(len(architecture.layers)), units)
-        return self.fixed_ms + float(sum(c.at(width or architecture.hidden, np.array(n)) for c, n in blocks))
+        blocks = zip(self.blocks(architecture), architecture.blocks)
+        return self.fixed_ms + float(
+            sum(c.at(width or architecture.hidden, np.array(size.units)) for c, size in blocks)
+        )
 
 
 class StoredTable(Strict):
     format: Literal["compress-latency-table"] = "compress-latency-table"
-    format_version: int = 1
+    format_version: int = 2
     table: LatencyTable
 
 

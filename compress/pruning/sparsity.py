@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from compress.hardware import autocast
-from compress.model import kernels
 from compress.model.building import copy, rebuild, set_weights
-from compress.model.recording import Batch, real_tokens, recording
+from compress.model.recording import Batch
 from compress.model.transformer import Transformer
+from compress.model.walking import walk
 from compress.pruning.algebra import Moments, damped_inputs
 from compress.settings import Sparsity
 
@@ -21,20 +20,14 @@ COLUMNS_AT_ONCE = 128
 def sparsify(dense: Transformer, batches: Sequence[Batch], sparsity: Sparsity) -> Transformer:
     """Work block by block, so that each is repaired on what the sparse blocks before it really give."""
     model = copy(dense)
-    states = [model.embeddings(batch["input_ids"], batch.get("token_type_ids")) for batch in batches]
-    paddings = [kernels.padding_bias(batch["attention_mask"], torch.float32) for batch in batches]
-    for block in model.blocks:
-        inputs = {layer: Moments(fast=True) for layer in (*block.readers, block.output) if block.units}
-        for x, padding, batch in zip(states, paddings, batches):
-            with recording(inputs) as calls, autocast("auto", padding.device):
-                block(x, padding)
-            for layer, moments in inputs.items():
-                moments.add(real_tokens(calls[layer].input, batch))
-        for layer, moments in inputs.items():
-            weight = sparse_weight(layer.weight, moments.covariance, sparsity)
-            set_weights(layer, weight, layer.bias + (layer.weight - weight) @ moments.mean)
-        with autocast("auto", paddings[0].device):
-            states = [block(x, padding) for x, padding in zip(states, paddings)]
+    for block, inputs in walk(model, batches):
+        moments = {layer: Moments(fast=True) for layer in (*block.readers, block.output)}
+        for seen in inputs:
+            for layer, x in seen.items():
+                moments[layer].add(x)
+        for layer, entry in moments.items():
+            weight = sparse_weight(layer.weight, entry.covariance, sparsity)
+            set_weights(layer, weight, layer.bias + (layer.weight - weight) @ entry.mean)
     return rebuild(model, sparsity=sparsity)
 
 

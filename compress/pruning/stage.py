@@ -26,10 +26,12 @@ def prune(
     if any(aim is not None for aim in (settings.speedup, settings.heads, settings.ffn, settings.hidden)):
         statistics = measure(model, batches)
         rankings = [rank(block, entry) for block, entry in zip(model.blocks, statistics[1:])]
-        rankings = _within_fractions(rankings, settings, original)
+        rankings = _within_fractions(rankings, settings, model.architecture, original)
         if settings.speedup is not None:
             assert table is not None
-            rankings = _within_time(rankings, table, width, table.model_ms(original) / settings.speedup)
+            rankings = _within_time(
+                rankings, table, model.architecture, width, table.model_ms(original) / settings.speedup
+            )
         model = copy(model)
         for block, ranking, entry in zip(model.blocks, rankings, statistics[1:]):
             keep_units(block, ranking.best(ranking.kept[0]), entry)
@@ -40,18 +42,26 @@ def prune(
     return model if sparsity is None else sparsify(model, batches, sparsity)
 
 
-def _within_fractions(rankings: list[Ranking], settings: Prune, original: Architecture) -> list[Ranking]:
+def _within_fractions(
+    rankings: list[Ranking], settings: Prune, model: Architecture, original: Architecture
+) -> list[Ranking]:
     rankings = list(rankings)
-    totals = np.sum([(layer.heads, layer.ffn) for layer in original.layers], axis=0)
-    for kind, fraction in enumerate((settings.heads, settings.ffn)):
+    for are_neurons, fraction in ((False, settings.heads), (True, settings.ffn)):
+        places = [index for index, size in enumerate(model.blocks) if (size.field == "ffn") == are_neurons]
+        total = sum(size.units for size in original.blocks if (size.field == "ffn") == are_neurons)
         if fraction is not None:
-            of_kind = rankings[kind::2]
-            rankings[kind::2] = _fitted(of_kind, [r.kept for r in of_kind], round(totals[kind] * (1 - fraction)))
+            of_kind = [rankings[index] for index in places]
+            for index, ranking in zip(
+                places, _fitted(of_kind, [r.kept for r in of_kind], round(total * (1 - fraction)))
+            ):
+                rankings[index] = ranking
     return rankings
 
 
-def _within_time(rankings: list[Ranking], table: LatencyTable, width: int, ms: float) -> list[Ranking]:
-    costs = [corners.at(width, r.kept) for corners, r in zip(table.blocks(len(rankings) // 2), rankings)]
+def _within_time(
+    rankings: list[Ranking], table: LatencyTable, model: Architecture, width: int, ms: float
+) -> list[Ranking]:
+    costs = [corners.at(width, r.kept) for corners, r in zip(table.blocks(model), rankings)]
     return _fitted(rankings, costs, ms - table.fixed_ms)
 
 

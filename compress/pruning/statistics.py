@@ -1,6 +1,7 @@
 """What flows through each block on sample text, and how much the logits depend on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 import torch
@@ -9,8 +10,8 @@ from torch.nn import functional
 
 from compress.choices import OutputKind
 from compress.hardware import autocast
-from compress.model.outputs import MEASUREMENTS, as_choices
-from compress.model.recording import Batch, real_tokens, recording
+from compress.model.outputs import MEASUREMENTS, among, as_choices, likeliest_options
+from compress.model.recording import Batch, real_tokens, recording, source_readers
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import Moments
 
@@ -53,38 +54,43 @@ class Statistics:
 def measure(model: Transformer, batches: Sequence[Batch], inner: bool = True) -> list[Statistics]:
     """Return the statistics of the embeddings, and then of each block."""
     steps, norms = [model.embeddings, *model.blocks], [block.norm for block in model.blocks]
-    statistics = [Statistics() for _ in steps]
-    outputs = {block.output: entry for block, entry in zip(model.blocks, statistics[1:]) if inner and block.units}
-    generator = torch.Generator().manual_seed(0)
-    start = model.embeddings.norm.bias.requires_grad_()
-    try:
-        for batch in batches:
-            with recording([*steps, *norms, *outputs]) as calls, autocast("auto", start.device), torch.enable_grad():
-                probed = _probe(model.architecture.kind, model(**batch).float(), batch["attention_mask"], generator)
-                states, sums = [calls[step].output.normed for step in steps], [calls[norm].input for norm in norms]
-                gradients = torch.autograd.grad(probed, [*states, *sums], materialize_grads=True)
-            for entry, state, gradient in zip(statistics, states, gradients):
-                entry.after_norm.add(real_tokens(gradient, batch))
-                entry.state.add(real_tokens(state, batch))
-            for block, entry, gradient in zip(model.blocks, statistics[1:], gradients[len(states) :]):
-                entry.before_norm.add(gradient := real_tokens(gradient, batch))
-                if block.output in outputs:
-                    lengths = gradient.float().norm(dim=-1) + 1e-20
-                    entry.inner.add(
-                        real_tokens(calls[block.output].input, batch), lengths + LEAST_WEIGHT * lengths.mean()
-                    )
-    finally:
-        start.requires_grad_(False)
+    statistics, of_source = [Statistics() for _ in steps], source_readers(model)
+    outputs = {block.output for block in model.blocks if inner and block.units}
+    generator, device = torch.Generator().manual_seed(0), model.embeddings.words.weight.device
+    for batch in batches:
+        with recording([*steps, *norms, *outputs]) as calls, autocast("auto", device), tracking_gradients(model):
+            probed = probe(model.architecture.kind, model(**batch).float(), batch["attention_mask"], generator)
+            states, sums = [calls[step].output.normed for step in steps], [calls[norm].input for norm in norms]
+            gradients = torch.autograd.grad(probed, [*states, *sums], materialize_grads=True)
+        for step, entry, state, gradient in zip(steps, statistics, states, gradients):
+            entry.after_norm.add(real_tokens(gradient, batch, step in of_source))
+            entry.state.add(real_tokens(state, batch, step in of_source))
+        for block, entry, gradient in zip(model.blocks, statistics[1:], gradients[len(states) :]):
+            entry.before_norm.add(gradient := real_tokens(gradient, batch, block in of_source))
+            if block.output in outputs:
+                lengths = gradient.float().norm(dim=-1) + 1e-20
+                units = real_tokens(calls[block.output].input, batch, block in of_source)
+                entry.inner.add(units, lengths + LEAST_WEIGHT * lengths.mean())
     return statistics
 
 
-def _probe(kind: OutputKind, outputs: Tensor, mask: Tensor, generator: torch.Generator) -> Tensor:
+@contextmanager
+def tracking_gradients(model: Transformer) -> Iterator[None]:
+    """Give every activation a gradient, though no weight has one."""
+    with ExitStack() as hooks, torch.enable_grad():
+        for stack in model.stacks:
+            hooks.enter_context(stack.embeddings.words.register_forward_hook(lambda _, __, x: x.requires_grad_()))
+        yield
+
+
+def probe(kind: OutputKind, outputs: Tensor, mask: Tensor, generator: torch.Generator) -> Tensor:
     """Return the sum of each row's outputs along a random direction. Among choices, it favours the likely options."""
     if kind in MEASUREMENTS:
         direction = torch.randn(outputs.shape, generator=generator)
     else:
+        outputs = among(outputs, likeliest_options(outputs)) if kind == "tokens" else outputs
         outputs, weights = as_choices(kind, outputs, mask)
-        chances = (outputs.detach() / PROBE_TEMPERATURE).softmax(-1)
+        chances = (outputs.detach() / (1 if kind == "tokens" else PROBE_TEMPERATURE)).softmax(-1)
         noise = chances.sqrt() * torch.randn(outputs.shape, generator=generator)
         direction = (noise - chances * noise.sum(-1, keepdim=True)) * weights[:, :, None]
     return (outputs.flatten(1) * functional.normalize(direction.flatten(1), dim=-1, eps=1e-30)).sum()

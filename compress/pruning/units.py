@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from compress.model.blocks import Attention, Block
 from compress.model.building import set_weights
-from compress.model.transformer import Attention, Block
 from compress.pruning.algebra import damped, damped_inputs
 from compress.pruning.statistics import Statistics
 
@@ -62,12 +62,13 @@ def keep_units(block: Block, units: Tensor, statistics: Statistics) -> None:
     if len(units) == block.units:
         return
     columns = _columns(units, block.unit_size)
+    for reader in block.readers:
+        rows = _columns(units, reader.out_features // block.units)
+        set_weights(reader, reader.weight[rows], reader.bias[rows])
     weight, mean = block.output.weight, statistics.inner.mean
     gram = damped_inputs(statistics.inner.covariance, INPUT_DAMPING)
     refitted = torch.linalg.solve(gram[columns][:, columns], gram[columns] @ weight.T).T
     set_weights(block.output, refitted, block.output.bias + weight @ mean - refitted @ mean[columns])
-    for reader in block.readers:
-        set_weights(reader, reader.weight[columns], reader.bias[columns])
     if isinstance(block, Attention):
         block.positions.keep_heads(units, columns)
 

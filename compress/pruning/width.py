@@ -10,11 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from compress.errors import InputError
 from compress.hardware import autocast
 from compress.model import kernels
+from compress.model.architecture import Architecture
+from compress.model.blocks import Context, State
 from compress.model.building import build, set_weights
 from compress.model.recording import Batch, real_tokens, recording
-from compress.model.transformer import State, Transformer
+from compress.model.transformer import Transformer
 from compress.pruning.algebra import damped, leading_directions, regress, square_root
 from compress.pruning.statistics import Statistics
 
@@ -22,6 +25,13 @@ from compress.pruning.statistics import Statistics
 OUTLIER_SHARE = 24
 READER_DAMPING = 0.01
 WRITER_DAMPING = 0.3
+
+
+def check_width(sizes: Architecture, width: int | None) -> None:
+    if (width or 0) > sizes.hidden:
+        raise InputError(f"A hidden width of {width} is more than the model's {sizes.hidden}.")
+    if sizes.is_causal and (width or sizes.hidden) < sizes.hidden:
+        raise InputError("A model that writes keeps its hidden width. Prune its heads, neurons or layers instead.")
 
 
 def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: int) -> Tensor:
@@ -33,8 +43,9 @@ def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: in
     unusual = torch.zeros(model.architecture.hidden)
     norms = [model.embeddings.norm, *(block.norm for block in model.blocks)]
     for norm, entry in list(zip(norms, statistics))[model.embeddings.widen is not None :]:
+        gains = norm.get_parameter("weight")
         power = entry.state.covariance.diagonal() + entry.state.mean.square()
-        unusual += (norm.weight / norm.weight.median() - 1).square() * (power / power.median()).clamp_min(1)
+        unusual += (gains / gains.median() - 1).square() * (power / power.median()).clamp_min(1)
     outliers, rest = unusual.argsort(descending=True).tensor_split([width // OUTLIER_SHARE])
     worth = torch.zeros(len(rest), len(rest))
     for entry in statistics:
@@ -54,7 +65,7 @@ def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: in
 def narrow(wide: Transformer, basis: Tensor, batches: Sequence[Batch]) -> Transformer:
     wide = _with_a_reader(wide)
     model = _rotated(wide, basis)
-    paddings = [kernels.padding_bias(batch["attention_mask"], torch.float32) for batch in batches]
+    contexts = [Context(kernels.padding_bias(batch["attention_mask"], torch.float32)) for batch in batches]
     inputs = [(batch["input_ids"], batch.get("token_type_ids")) for batch in batches]
 
     def tokens(tensors: Iterable[Tensor]) -> Tensor:
@@ -73,15 +84,15 @@ def narrow(wide: Transformer, basis: Tensor, batches: Sequence[Batch]) -> Transf
     for block, wide_block in zip(model.blocks, wide.blocks):
         _refit_readers(block.readers, wide_block.readers, normed(x), normed(wide_x), basis)
         wide_sums = []
-        for index, padding in enumerate(paddings):
+        for index, context in enumerate(contexts):
             with recording([wide_block.norm]) as calls, autocast("auto", basis.device):
-                wide_x[index] = wide_block(wide_x[index], padding)
+                wide_x[index] = wide_block(wide_x[index], context)
             wide_sums.append(calls[wide_block.norm].input)
         residuals = [block.needed(state.residual) for state in x]
         wanted = tokens(wide_sums) @ basis - tokens(residuals)
         if block.units:
             with autocast("auto", basis.device):
-                inner = [block.inner(state.normed, padding) for state, padding in zip(x, paddings)]
+                inner = [block.inner(state.normed, context) for state, context in zip(x, contexts)]
             set_weights(block.output, *regress(tokens(inner), wanted, block.output.weight, WRITER_DAMPING))
             with autocast("auto", basis.device):
                 sums = [residual + block.output(state) for residual, state in zip(residuals, inner)]
@@ -136,8 +147,9 @@ def _refit_readers(
         set_weights(reader, wide_reader.weight @ widen, wide_reader.bias + wide_reader.weight @ offset)
 
 
-def _refit_norm(norm: nn.LayerNorm, sums: Tensor, wanted: Tensor) -> None:
+def _refit_norm(norm: nn.Module, sums: Tensor, wanted: Tensor) -> None:
     """Fit each channel's gain and bias."""
+    assert isinstance(norm, nn.LayerNorm)
     x = functional.layer_norm(sums, norm.normalized_shape, eps=norm.eps)
     centred = x - x.mean(0)
     norm.weight.copy_((centred * wanted).sum(0) / centred.square().sum(0).clamp_min(1e-12))

@@ -8,8 +8,11 @@ import numpy as np
 from scipy.special import rel_entr
 
 from compress.choices import Calibration
+from compress.model.architecture import SCORING_TABLE
+from compress.quantization.blockwise import Blockwise
 from compress.quantization.rounding import relative_error, smoothing_factors
-from compress.quantization.schemes import FixedRange, FusedRange, PerRow, PerToken, Scheme
+from compress.quantization.schemes import AnyScheme, FixedRange, FusedRange, PerRow, PerToken, Scheme
+from compress.quantization.shortlist import Shortlist
 from compress.quantization.sites import Probe, Site
 from compress.settings import Quantize
 
@@ -21,6 +24,8 @@ PERCENTILE = 99.999
 SMOOTHING_GAIN = 1.3
 # Room in a fixed range for activations larger than the sample's.
 HEADROOM = 1.1
+# A site whose error is this many times larger with one scale for each token has outliers that blocks contain.
+WIDE_RANGE = 2
 
 
 @dataclass
@@ -45,11 +50,15 @@ class Observed:
 @dataclass(frozen=True)
 class Choice:
     site: Site
-    scheme: Scheme
+    scheme: AnyScheme
     error: float
     """The relative error of the site's products."""
     finer: "Choice | None" = None
     """A slower scheme of less error, to try before float."""
+
+    @property
+    def factors(self) -> np.ndarray | None:
+        return self.scheme.factors if isinstance(self.scheme, Scheme) else None
 
 
 def observe(probe: Probe, sites: Sequence[Site]) -> dict[str, Observed]:
@@ -66,7 +75,8 @@ def observe(probe: Probe, sites: Sequence[Site]) -> dict[str, Observed]:
 def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize) -> list[Choice]:
     """Return each site's scheme."""
     seen = observe(probe, sites)
-    choices = [_choose(site, seen[site.name], settings) for site in sites]
+    in_blocks = any(site.is_stepwise for site in sites) and settings.is_dynamic and settings.target != "web"
+    choices = [(_choose_for_writing if in_blocks else _choose)(site, seen[site.name], settings) for site in sites]
     if not settings.is_fused and settings.calibration != "minmax":
         choices = _clip(probe, choices, seen, settings.calibration)
     return choices
@@ -84,12 +94,24 @@ def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
     if not settings.is_fused:
         return best(FixedRange.spanning)
     per_token = best(lambda low, high: PerToken())
-    if settings.method == "dynamic":
+    if settings.is_dynamic:
         return replace(best(lambda low, high: PerRow()), finer=per_token) if settings.target == "web" else per_token
     return replace(best(lambda low, high: FusedRange.spanning(HEADROOM * low, HEADROOM * high)), finer=per_token)
 
 
-def _measure(site: Site, scheme: Scheme, seen: Observed) -> Choice:
+def _choose_for_writing(site: Site, seen: Observed, settings: Quantize) -> Choice:
+    """An encoder reads many tokens at once, for which `PerToken` is the faster, unless its range is too wide."""
+    if SCORING_TABLE in site.weights:
+        table = site.weights[SCORING_TABLE]
+        return _measure(site, Shortlist.of(table, seen.tokens) if Shortlist.suits(table) else Scheme(PerToken()), seen)
+    blockwise = _measure(site, Blockwise(), seen)
+    if site.is_stepwise:
+        return blockwise
+    per_token = _choose(site, seen, settings)
+    return blockwise if per_token.error > WIDE_RANGE * blockwise.error else replace(per_token, finer=blockwise)
+
+
+def _measure(site: Site, scheme: AnyScheme, seen: Observed) -> Choice:
     weight = site.joined()
     exact = seen.tokens @ weight
     # What all tokens share carries no information, and a constant outlier would otherwise hide the error.
@@ -99,18 +121,18 @@ def _measure(site: Site, scheme: Scheme, seen: Observed) -> Choice:
 
 def _clip(probe: Probe, choices: list[Choice], seen: dict[str, Observed], method: Calibration) -> list[Choice]:
     """Narrow each range to what a histogram of magnitudes says is worth keeping."""
-    spans = [seen[choice.site.name].span(choice.scheme.factors) for choice in choices]
+    spans = [seen[choice.site.name].span(choice.factors) for choice in choices]
     histograms = np.zeros((len(choices), BINS))
     for values in probe:
         for choice, (low, high), histogram in zip(choices, spans, histograms):
-            x, factors = values[choice.site.name], choice.scheme.factors
+            x, factors = values[choice.site.name], choice.factors
             bins = np.abs(x if factors is None else x * factors) * (BINS / max(-low, high))
             histogram += np.bincount(bins.astype(np.int32).ravel().clip(max=BINS - 1), minlength=BINS)
     clipped = []
     for choice, (low, high), histogram in zip(choices, spans, histograms):
         bins_kept = percentile_bins(histogram) if method == "percentile" else entropy_bins(histogram)
         limit = max(-low, high) * bins_kept / BINS
-        scheme = Scheme(FixedRange.spanning(max(low, -limit), min(high, limit)), choice.scheme.factors)
+        scheme = Scheme(FixedRange.spanning(max(low, -limit), min(high, limit)), choice.factors)
         clipped.append(_measure(choice.site, scheme, seen[choice.site.name]))
     return clipped
 

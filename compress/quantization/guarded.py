@@ -1,25 +1,29 @@
 """Quantizing a graph, and raising precision where its outputs would otherwise stray."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import onnx_ir as ir
 
 from compress.choices import OutputKind
 from compress.exporting.graphs import start
+from compress.quantization.blockwise import Blocks
 from compress.quantization.calibration import Choice, calibrate
 from compress.quantization.rewriting import rewrite
 from compress.quantization.rounding import relative_error
-from compress.quantization.schemes import PerToken, Scheme
+from compress.quantization.schemes import AnyScheme, PerToken, Scheme
 from compress.quantization.sites import CHECKED_ROWS, Probe, find_sites
 from compress.settings import Quantize
 from edge_runtime.graph import Arrays
+from edge_runtime.model import log_softmax
 
 # The relative error of the logits. Sound INT8 gives about half of this.
 TOLERANCE = 0.04
 # A vector has hundreds of outputs, whose errors cancel in any similarity. This is a cosine of 0.995.
 VECTOR_TOLERANCE = 0.1
+# In nats for each token, which is about half a per cent of perplexity.
+DIVERGENCE_TOLERANCE = 0.005
 PER_TOKEN_SHARES = (0, 0.1, 0.25, 0.5)
 
 
@@ -30,22 +34,30 @@ class Plan:
     in_float: int
     """How many of the worst sites stay in float."""
     tables: bool = True
+    four_bits: Mapping[str, Blocks] = field(default_factory=dict)
+    """Matrices that have been rounded further, whatever their site's scheme."""
 
     @property
-    def schemes(self) -> dict[str, Scheme]:
+    def schemes(self) -> dict[str, AnyScheme]:
         return {choice.site.name: choice.scheme for choice in self.choices[self.in_float :]}
 
     def apply(self, graph: ir.Model) -> ir.Model:
-        return rewrite(graph, self.schemes, self.tables)
+        return rewrite(graph, self.schemes, self.tables, self.four_bits)
 
     def describe(self) -> list[dict[str, object]]:
         return [
             {
                 "weights": list(choice.site.weights),
                 "error": round(choice.error, 5),
-                "precision": "fp32" if rank < self.in_float else "int8",
-                "per_token": rank >= self.in_float and isinstance(choice.scheme.activation, PerToken),
-                "smoothed": rank >= self.in_float and choice.scheme.factors is not None,
+                "precision": "int4"
+                if self.four_bits.keys() >= choice.site.weights.keys()
+                else "fp32"
+                if rank < self.in_float
+                else "int8",
+                "per_token": rank >= self.in_float
+                and isinstance(choice.scheme, Scheme)
+                and isinstance(choice.scheme.activation, PerToken),
+                "smoothed": rank >= self.in_float and choice.factors is not None,
             }
             for rank, choice in enumerate(self.choices)
         ]
@@ -56,18 +68,18 @@ def plan_quantization(graph: ir.Model, samples: Sequence[Arrays], settings: Quan
     sites = find_sites(graph)
     probe = Probe(graph, sites, samples)
     choices = sorted(calibrate(probe, sites, settings), key=lambda choice: -choice.error)
-    expected, tolerance = (
-        _informative(probe.outputs.values(), kind),
-        VECTOR_TOLERANCE if kind == "vector" else TOLERANCE,
-    )
+    expected = list(probe.outputs.values())
     del probe
 
-    def error(plan: Plan) -> float:
+    def is_close(plan: Plan) -> bool:
         candidate = start(plan.apply(graph))
         outputs = (candidate.run(sample)[candidate.outputs[0]] for sample in samples[:CHECKED_ROWS])
-        return relative_error(_informative(outputs, kind), expected)
+        if kind == "tokens":
+            return _divergence(outputs, expected) <= DIVERGENCE_TOLERANCE
+        error = relative_error(_informative(outputs, kind), _informative(expected, kind))
+        return error <= (VECTOR_TOLERANCE if kind == "vector" else TOLERANCE)
 
-    return next((plan for plan in _ever_finer(choices) if error(plan) <= tolerance), Plan(choices, len(choices), False))
+    return next((plan for plan in _ever_finer(choices) if is_close(plan)), Plan(choices, len(choices), False))
 
 
 def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
@@ -82,6 +94,11 @@ def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
         yield Plan(choices, in_float)
         in_float = max(in_float + 1, in_float * 3 // 2)
     yield Plan(choices, len(choices))
+
+
+def _divergence(outputs: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:
+    pairs = ((log_softmax(ours), log_softmax(theirs)) for ours, theirs in zip(outputs, expected))
+    return float(np.concatenate([(np.exp(theirs) * (theirs - ours)).sum(-1).ravel() for ours, theirs in pairs]).mean())
 
 
 def _informative(outputs: Iterable[np.ndarray], kind: OutputKind) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The ways to quantize an activation. Each is written twice over: as arithmetic, and as graph nodes."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,7 +8,9 @@ import numpy as np
 import onnx_ir as ir
 
 from compress.exporting.graphs import RUNTIME_DOMAIN, Editor
+from compress.quantization.blockwise import Blockwise
 from compress.quantization.rounding import INT8_MAX, column_steps, rounded
+from compress.quantization.shortlist import Shortlist
 
 
 @dataclass(frozen=True)
@@ -97,3 +100,18 @@ class Scheme:
     def simulate(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
         integers, scale = self.integer_weights(weight)
         return self.activation.simulate(x if self.factors is None else x * self.factors) @ (integers * scale)
+
+    def prepare(self, edit: Editor, x: ir.Value) -> tuple[ir.Value, ...]:
+        site = str(x.name)
+        x = x if self.factors is None else edit.node("Mul", x, edit.constant(f"{site}.smoothing", self.factors))
+        return self.activation.quantize(edit, x, site)
+
+    def multiply(self, edit: Editor, prepared: tuple[ir.Value, ...], name: str, weight: np.ndarray) -> ir.Value:
+        integers, scale = self.integer_weights(weight)
+        # A matrix that two sites share is rounded once for each only if their smoothing differs.
+        name = name if self.factors is None else f"{name}.{zlib.crc32(self.factors.tobytes()):x}"
+        stored = edit.constant(f"{name}.int8", integers), edit.constant(f"{name}.scale", scale)
+        return self.activation.multiply(edit, prepared, *stored)
+
+
+AnyScheme = Scheme | Blockwise | Shortlist

@@ -39,7 +39,7 @@ def simulate(original: Transformer, plan: Plan) -> Transformer:
     for choice in plan.choices[plan.in_float :]:
         for name in (weight.removesuffix(".weight") for weight in choice.site.weights):
             layer = model.get_submodule(name)
-            assert isinstance(layer, nn.Linear)
+            assert isinstance(layer, nn.Linear) and isinstance(choice.scheme, Scheme)
             model.set_submodule(name, SimulatedLinear(layer, choice.scheme))
     words = model.embeddings.words
     if plan.tables and words.num_embeddings >= SMALLEST_TABLE_ROWS:

@@ -8,6 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from compress.exporting.graphs import start
+from compress.exporting.parts import in_encoder
 from edge_runtime.graph import Arrays
 
 # Below this many weights, the extra nodes cost more than the integers save.
@@ -24,6 +25,8 @@ class Site:
     """Each is (inputs, outputs)."""
     is_tied: bool
     """Whether words are looked up in one of the matrices too."""
+    is_stepwise: bool = False
+    """Whether it is in a decoder, which multiplies one token at a time."""
 
     def joined(self) -> np.ndarray:
         return np.concatenate(list(self.weights.values()), axis=1)
@@ -51,7 +54,11 @@ def find_sites(graph: ir.Model) -> list[Site]:
     for _, activation, name, matrix in products(graph):
         weights[str(activation.name)][name] = matrix
     tables = {node.inputs[0].name for node in graph.graph if node.op_type == "Gather" and node.inputs[0] is not None}
-    return [Site(name, matrices, not tables.isdisjoint(matrices)) for name, matrices in weights.items()]
+    decodes, once = any(value.name == "positions" for value in graph.graph.inputs), in_encoder(graph)
+    return [
+        Site(name, matrices, not tables.isdisjoint(matrices), decodes and name not in once)
+        for name, matrices in weights.items()
+    ]
 
 
 class Probe:
@@ -59,6 +66,7 @@ class Probe:
 
     def __init__(self, graph: ir.Model, sites: Sequence[Site], samples: Sequence[Arrays]) -> None:
         self._graph = start(graph, expose=[site.name for site in sites])
+        self._sites = [site.name for site in sites]
         self._samples, self._output = samples, str(graph.graph.outputs[0].name)
         self.outputs: dict[int, np.ndarray] = {}
         """The graph's first output for each sample, once they have been run."""
@@ -69,4 +77,4 @@ class Probe:
             values = self._graph.run(sample)
             if index < CHECKED_ROWS:
                 self.outputs[index] = values[self._output].copy()
-            yield {name: value.reshape(-1, value.shape[-1]) for name, value in values.items()}
+            yield {name: values[name].reshape(-1, values[name].shape[-1]) for name in self._sites}

@@ -6,33 +6,34 @@ from dataclasses import replace
 import onnx_ir as ir
 
 from compress.data.examples import Examples
+from compress.errors import InputError
 from compress.exporting.bundles import Exported
 from compress.exporting.graphs import tidy
 from compress.quantization.guarded import Plan, plan_quantization
+from compress.quantization.samples import samples_for
 from compress.quantization.targets import check_operators
 from compress.settings import Quantize
 from compress.tasks import task_of
-from edge_runtime.text import pad
 
 Quantized = tuple[Exported, list[dict[str, object]]]
 """The model, and what became of each of its layers."""
 
 
 def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
-    task = task_of(exported.interface)
-    inputs = Examples(task.inputs(examples.sample(settings.rows))).sample(settings.rows).texts
-    rows = [pad(exported.interface.encoder.encode([text])[:1]) for text in inputs]
-    return plan_quantization(exported.graph, rows, settings, task.kind)
+    samples = samples_for(exported, examples, settings.rows)
+    return plan_quantization(exported.graph, samples, settings, task_of(exported.interface).kind)
 
 
 def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quantized:
+    if settings.target == "cuda" and exported.interface.writes:
+        raise InputError("Decoding keeps its cache in main memory, so it has no cuda target. Use cpu, arm64 or web.")
     if settings.target == "cuda":
         return replace(exported, graph=_to_half(exported.graph), precision="fp16", target="cuda"), []
     return follow(plan(exported, examples, settings), exported, settings)
 
 
 def follow(chosen: Plan, exported: Exported, settings: Quantize) -> Quantized:
-    precision = f"int8-{settings.method}" if chosen.schemes else "fp32"
+    precision = "int4" if chosen.four_bits else f"int8-{settings.method}" if chosen.schemes else "fp32"
     check_operators(graph := chosen.apply(exported.graph), settings.target)
     return replace(exported, graph=graph, precision=precision, target=settings.target), chosen.describe()
 

@@ -4,8 +4,15 @@ import onnx_ir as ir
 
 from compress.errors import InputError
 
-_EVERYWHERE = {"MatMulIntegerToFloat", "MultiHeadAttention", "BiasGelu", "FastGelu"}
-ALLOWED = {"arm64": _EVERYWHERE, "web": _EVERYWHERE | {"DynamicQuantizeMatMul"}}
+_EVERYWHERE = {
+    "MatMulIntegerToFloat",
+    "MultiHeadAttention",
+    "GroupQueryAttention",
+    "BiasGelu",
+    "FastGelu",
+    "MatMulNBits",
+}
+ALLOWED = {"arm64": _EVERYWHERE | {"GatherBlockQuantized"}, "web": _EVERYWHERE | {"DynamicQuantizeMatMul"}}
 """Beyond ONNX's standard operators, those that have been run and measured there."""
 
 

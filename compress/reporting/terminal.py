@@ -59,6 +59,7 @@ def show_description(model: Description) -> None:
         "vocabulary": model.vocabulary and f"{model.vocabulary:,} tokens",
         "hidden": model.hidden,
         "heads": " ".join(str(layer["heads"]) for layer in layers),
+        "cross heads": " ".join(str(layer["cross_heads"]) for layer in layers if "cross_heads" in layer),
         "ffn": " ".join(str(layer["ffn"]) for layer in layers),
         "zeros": (model.zeros or 0) >= 0.005 and f"{model.zeros:.0%} of the blocks' weights",
         "operators": ", ".join(f"{name} {count}" for name, count in (model.operators or {}).items()),
@@ -90,7 +91,13 @@ def show_benchmark(result: Benchmark | Emulation) -> None:
         columns = {"batch": "batch_size", **_SPEED}
         note = f"{result.gpu}, tokenizer and copies included. Latency is of a whole batch."
     else:
-        columns = {**_SPEED, "load s": "load_seconds", "peak MB": "peak_mb"}
+        writing = {"first token ms": "first_token_ms", "tokens/s": "tokens_per_second"}
+        columns = {
+            **_SPEED,
+            **(writing if result.models[0].first_token_ms else {}),
+            "load s": "load_seconds",
+            "peak MB": "peak_mb",
+        }
         note = (
             f"{result.cpu}{', over SSH' * result.remote}, {result.threads} thread(s), "
             f"{result.examples} rows, tokenizer included.\n"
@@ -103,9 +110,10 @@ def show_benchmark(result: Benchmark | Emulation) -> None:
 
 def _drop(comparison: Comparison) -> str:
     closeness = "".join(f" The {name} is {value:.3f}." for name, value in comparison.closeness.items())
+    unit = comparison.unit
     if comparison.drop is None:
-        return f"The estimated drop is {comparison.estimated_drop:.2f} points.{closeness}"
-    change = f"from {comparison.original_score:.2f} to {comparison.score:.2f}, a drop of {comparison.drop:.2f} points"
+        return f"The estimated drop is {comparison.estimated_drop:.2f} {unit}.{closeness}"
+    change = f"from {comparison.original_score:.2f} to {comparison.score:.2f}, a drop of {comparison.drop:.2f} {unit}"
     return f"The {comparison.metric} went {change}.{closeness}"
 
 

@@ -16,6 +16,8 @@ from compress.settings import Distill, Prune
 
 # The probe is the first pruned model. It is judged untrained, to learn how much the model has to spare.
 PROBE_SPEEDUP = 2.0
+# A model that writes needs far more of what it has learnt than one that does a narrow task.
+WRITING_PROBE_SPEEDUP = 1.25
 # A smaller cut is not worth its time, and a larger one loses more than training wins back.
 SMALLEST_CUT, LARGEST_CUT = 1.1, 1.45
 # Training for this many times as long as the probe took to prune cuts its loss by this factor.
@@ -143,7 +145,8 @@ def _next_cut(job: Job, left: float) -> Prune | None:
     if _is_at_the_floor(job):
         return None
     if not state.history:
-        return Prune(speedup=max(min(PROBE_SPEEDUP, round(_fastest_possible(job), 3)), 1))
+        probe = WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else PROBE_SPEEDUP
+        return Prune(speedup=max(min(probe, round(_fastest_possible(job), 3)), 1))
     if _is_probing(job):
         factor = min(_reach(job, left), LARGEST_CUT)
     else:
@@ -162,10 +165,10 @@ def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
         times = REFITTING_SHARE * job.clock.left / job.state.probe_seconds
         aim = aim.model_copy(update={"tokens": int(aim.tokens * min(max(times, 1), MOST_REFITTING))})
     width = round_width(original.hidden / max(speedup**WIDTH_POWER, SMALLEST_NARROWING))
-    # A narrow state could not span the space that vectors have to stay in.
+    # A narrow state could not span the space that vectors, or a vocabulary's logits, have to stay in.
     if (
         speedup < SMALLEST_CUT * PROBE_SPEEDUP
-        or original.kind == "vector"
+        or original.kind in ("vector", "tokens")
         or width * SMALLEST_NARROWING > current.hidden
     ):
         return aim
@@ -206,7 +209,7 @@ def _add_candidate(job: Job, judge: Judge) -> None:
         candidate = judge.assess(name, bundle_student(job, job.quantization), ms)
         state.candidates[0].table_ms = original_ms
     else:
-        candidate = judge.assess("INT8", judge.quantized_original())
+        candidate = judge.assess("INT8", job.quantized_teacher)
     state.candidates.append(candidate)
     state.judging_seconds.append(job.clock.spent - began)
     job.save()

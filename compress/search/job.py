@@ -10,25 +10,31 @@ from pathlib import Path
 from compress.data.examples import Examples
 from compress.devices.connection import Here
 from compress.distillation import students
-from compress.distillation.augmentation import Augmenter
+from compress.distillation.augmentation import Augmenter, batch_of, in_batches
 from compress.distillation.lessons import REUSE, Lesson, Lessons
 from compress.distillation.stage import Stop, distill
+from compress.distillation.writing import WritingAugmenter
 from compress.errors import InputError
+from compress.exporting.bundles import Exported
+from compress.exporting.tracing import to_onnx
 from compress.folders import Output
 from compress.model.building import count_parameters
 from compress.model.checkpoint import Checkpoint, load_checkpoint
-from compress.model.recording import Batch, as_batch
+from compress.model.recording import Batch
 from compress.model.transformer import Transformer
 from compress.progress import Clock, log
 from compress.pruning.latency import time_blocks
 from compress.pruning.latency_table import LatencyTable
 from compress.pruning.stage import prune
+from compress.pruning.width import check_width
+from compress.quantization.stage import Quantized, quantize
 from compress.recipe import Recipe
 from compress.search.state import Record, State, fingerprint, saved_state
 from compress.settings import Distill, Prune, Quantize, Student
 from compress.sources import Source
 from compress.tasks import task_of
-from edge_runtime.text import Text, pad, similar_lengths
+from edge_runtime import TextModel
+from edge_runtime.text import Text
 
 SAMPLE_BATCH_TOKENS = 1024
 TARGET_SAMPLE_TOKENS = 12_000
@@ -69,7 +75,20 @@ class Job:
 
     @cached_property
     def augmenter(self) -> Augmenter:
+        if self.teacher.interface.writes:
+            return WritingAugmenter(self.teacher, self.examples, self._writer)
         return Augmenter(self.teacher, self.examples)
+
+    @cached_property
+    def exported_teacher(self) -> Exported:
+        return to_onnx(self.teacher)
+
+    @cached_property
+    def quantized_teacher(self) -> Quantized:
+        return quantize(self.exported_teacher, self.examples, Quantize(target=self.recipe.target))
+
+    def _writer(self) -> TextModel:
+        return self.quantized_teacher[0].predictor()
 
     @property
     def latency_table(self) -> LatencyTable:
@@ -85,14 +104,13 @@ class Job:
             source = Source(settings.model, clock=self.clock)
             student = students.open_student(source, self.teacher, self._some_inputs, self.recipe.seed)
         else:
-            sample = self._sample(Prune.model_fields["tokens"].default)
+            sample = self.sample(Prune.model_fields["tokens"].default)
             student = self.student.with_model(students.cut_to_shape(self.student.model, settings.shape, sample))
         self._finish(settings, student)
 
     def check_aim(self, aim: Prune) -> None:
         original = self.teacher.model.architecture
-        if (aim.hidden or 0) > original.hidden:
-            raise InputError(f"A hidden width of {aim.hidden} is more than the model's {original.hidden}.")
+        check_width(original, aim.hidden)
         if aim.speedup is not None:
             limit = self.latency_table.model_ms(original) / self.latency_table.fixed_ms
             if aim.speedup > limit:
@@ -106,7 +124,7 @@ class Job:
         aims |= {"sparsity": settings.sparsity.fraction} if settings.sparsity else {}
         self._begin("Pruning: " + ", ".join(f"{aim} {value:.3g}" for aim, value in aims.items()))
         self.student = self.teacher if settings.afresh else self.student
-        model = prune(self.student.model, self._sample(settings.tokens), settings, original, table)
+        model = prune(self.student.model, self.sample(settings.tokens), settings, original, table)
         self._finish(settings, self.student.with_model(model))
 
     def distill(self, steps: float = math.inf, until: float = math.inf) -> None:
@@ -133,7 +151,7 @@ class Job:
             self.clock.say("The teacher is answering augmented text")
             enough = steps if math.isinf(steps) else max(math.ceil(steps / REUSE), min(steps, FEWEST_LESSONS))
             until = self.clock.spent + TEACHER_SHARE * self.clock.left
-            sample = self._sample(TARGET_SAMPLE_TOKENS, for_teacher=True)
+            sample = self.sample(TARGET_SAMPLE_TOKENS, for_teacher=True)
             self.state.lessons = self._lessons.prepare(sample, self.clock, self.recipe.lessons or enough, until)
             self.save()
 
@@ -151,12 +169,12 @@ class Job:
             return lambda lesson: lesson
         return lambda lesson: students.retokenize(lesson, teacher, student)
 
-    def _sample(self, tokens: int, for_teacher: bool = False) -> list[Batch]:
+    def sample(self, tokens: int, for_teacher: bool = False) -> list[Batch]:
         """Return fresh rows for each stage, since a model refitted on some rows looks too good on them."""
         stage = 0 if for_teacher else 1 + len(self.state.history)
-        rows = [row.tokens for row in self.augmenter.rows(tokens, self.recipe.seed, 1, stage)]
-        groups = list(similar_lengths(rows, SAMPLE_BATCH_TOKENS))
-        batches = [as_batch(pad([rows[index] for index in group])) for group in groups]
+        batches = list(
+            map(batch_of, in_batches(self.augmenter.rows(tokens, self.recipe.seed, 1, stage), SAMPLE_BATCH_TOKENS))
+        )
         return batches if for_teacher else list(map(self._translation(), batches))
 
     def _begin(self, message: str | None) -> None:
@@ -181,10 +199,9 @@ def working(
     output: Output, teacher: Checkpoint, examples: Examples, recipe: Recipe, clock: Clock, *identity: object
 ) -> Iterator[Job]:
     """Start a job or resume it. `identity` is whatever else must be the same for it to be the same job."""
-    if (table := recipe.latency_table) and table.attention.widths[1] != teacher.model.architecture.hidden:
-        raise InputError(
-            f"The latency table is for a model of width {table.attention.widths[1]}. Save one for this model."
-        )
+    if recipe.latency_table and not recipe.latency_table.suits(teacher.model.architecture):
+        width = recipe.latency_table.attention.widths[1]
+        raise InputError(f"The latency table is for another model, of width {width}. Save one for this model.")
     settings = recipe.model_dump_json(exclude={"model", "data", "eval", "description"})
     expected = fingerprint(teacher, examples.digest(), settings, *identity)
     state = saved_state(output, expected)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,15 @@ from compress.measure.footprint import folder_bytes
 from compress.measure.timing import time_calls
 from compress.measure.verdict import judge
 from compress.model.checkpoint import Checkpoint
-from compress.quantization.stage import Quantized, quantize
+from compress.quantization.stage import Quantized
 from compress.results import Candidate, Latency
 from compress.search.job import Job
 from compress.search.splitting import Split
-from compress.settings import Quantize
 
 WATCHED_ROWS = 2 * CLASS_ROWS
 CANDIDATE_TIMED_TOKENS = 1000
+# Writing a token takes about this many times as long as reading one.
+STEP_COST = 4
 
 
 class Judge:
@@ -42,9 +44,7 @@ class Judge:
             )
             examples = self._with_perturbed_copies(examples)
         job.clock.say(f"Scoring the original on {self.description}")
-        exported = to_onnx(original)
-        exported.save(self.original)
-        self._teacher = exported if original is job.teacher else to_onnx(job.teacher)
+        (job.exported_teacher if original is job.teacher else to_onnx(original)).save(self.original)
         model = edge_runtime.load(self.original)
         self.reference = replace(Reference.of(model, examples), metric=rows.metric)
         watched = self._of_rare_classes()
@@ -53,9 +53,6 @@ class Judge:
 
     def bundle(self, candidate: Candidate) -> Path:
         return self._job.folder / f"bundle-{candidate.stages}"
-
-    def quantized_original(self) -> Quantized:
-        return quantize(self._teacher, self._job.examples, Quantize(target=self._job.recipe.target))
 
     def assess(self, name: str, quantized: Quantized, table_ms: float = 0) -> Candidate:
         job, (exported, layers) = self._job, quantized
@@ -81,8 +78,15 @@ class Judge:
         """Time bundles side by side, on judging rows of about this many tokens in all."""
         texts = self._job.task.inputs(self.rows.judged.sample(256))
         length = np.mean([len(row.ids) for row in self._job.teacher.interface.encoder.encode(texts)])
-        inputs = [[text] for text in texts[: max(round(tokens / length), 5)]]
-        return list(map(Latency.of, time_calls([(edge_runtime.load(bundle, threads=1), inputs) for bundle in bundles])))
+        inputs = [
+            [text]
+            for text in texts[
+                : max(round(tokens / length / (STEP_COST if self._job.teacher.interface.writes else 1)), 5)
+            ]
+        ]
+        options = self._job.task.call_options(self.rows.judged)
+        models = [partial(edge_runtime.load(bundle, threads=1), **options) for bundle in bundles]
+        return list(map(Latency.of, time_calls([(model, inputs) for model in models])))
 
     def _relative_latency(self, bundle: Path) -> float | None:
         """A ratio to the original's INT8 holds even if the machine's speed drifts during the run."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from compress.model.architecture import Architecture
 from compress.search.job import Job
-from compress.settings import Distill, Prune, Sparsity, Student
+from compress.settings import Distill, Prune, Shape, Sparsity, Student
 
 # Each round of gradual pruning keeps at least this share of what the last one left.
 GENTLEST_CUT = 0.6
@@ -60,8 +60,10 @@ def prune_gradually(job: Job, aim: Prune, until: float) -> None:
         job.prune(aim if hurried or progress >= 1 else _part_way(aim, progress))
 
 
-def default_student(sizes: Architecture) -> Prune:
-    """Half the width, and about a fifth of the arithmetic."""
+def default_student(sizes: Architecture) -> Prune | Student:
+    """Half the width, and about a fifth of the arithmetic. For a model that writes, a decoder of half the depth."""
+    if sizes.is_causal:
+        return Student(shape=Shape(layers=math.ceil(len(sizes.layers) / 2)))
     return Prune(heads=0.35, ffn=0.65, hidden=round_width(sizes.hidden / 2))
 
 

@@ -18,6 +18,8 @@ SET_ASIDE = 0.2
 # Every candidate answers every judging row, so their number follows the budget and the model's arithmetic.
 JUDGED_PRODUCTS_PER_SECOND = 4e9
 JUDGED_ROWS = (1000, 10_000)
+# The lower limit gives way where it would cost more than this many times what the budget affords.
+FEWEST_ROWS_STRETCH = 4
 
 
 @dataclass(frozen=True)
@@ -53,4 +55,5 @@ def _affordable(pool: Examples, model: Checkpoint, seconds: float) -> int:
     tokens = sum(len(row.ids) for row in model.interface.encoder.encode(task_of(model.interface).inputs(sample)))
     products = sum(layer.weight.numel() for layer in block_matrices(model.model).values())
     rows = seconds * JUDGED_PRODUCTS_PER_SECOND / max(products * tokens / len(sample.units), 1)
-    return int(np.clip(rows, *JUDGED_ROWS))
+    fewest = np.clip(FEWEST_ROWS_STRETCH * rows, FEWEST_ROWS, JUDGED_ROWS[0])
+    return int(np.clip(rows, fewest, JUDGED_ROWS[1]))

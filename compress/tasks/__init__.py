@@ -4,6 +4,7 @@ from compress.tasks.answering import Answering
 from compress.tasks.classification import Classification
 from compress.tasks.embeddings import Embeddings
 from compress.tasks.filling import Filling
+from compress.tasks.generation import Continuation, Summarization, TextToText, Translation
 from compress.tasks.multi_label import MultiLabel
 from compress.tasks.regression import Regression
 from compress.tasks.reranking import Reranking
@@ -11,10 +12,9 @@ from compress.tasks.tagging import Tagging
 from compress.tasks.task import Described, Task
 from compress.tasks.zero_shot import ZeroShot
 
-TASKS: dict[str, type[Task]] = {
-    task.name: task
-    for task in (Classification, MultiLabel, ZeroShot, Regression, Reranking, Tagging, Answering, Embeddings, Filling)
-}
+_READING = (Classification, MultiLabel, ZeroShot, Regression, Reranking, Tagging, Answering, Embeddings, Filling)
+_WRITING = (Continuation, TextToText, Translation, Summarization)
+TASKS: dict[str, type[Task]] = {task.name: task for task in (*_READING, *_WRITING)}
 
 
 def task_of(model: Described) -> Task:

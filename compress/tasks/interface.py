@@ -53,6 +53,10 @@ class Interface:
         return bundle.TASKS[self.task].encoder_for(self.tokenizer_json, self.max_length, self.settings)
 
     @property
+    def writes(self) -> bool:
+        return TASKS[self.task].kind == "tokens"
+
+    @property
     def raw_output(self) -> str:
         return bundle.TASKS[self.task].raw_output
 

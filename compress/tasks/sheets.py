@@ -1,5 +1,6 @@
 """A metric, kept row by row, so that any subset or resample of the rows can be scored."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ class Sheet:
     """From any of those rows to points, up to 100."""
     first_examples: np.ndarray | None = None
     """Where a row stands for several examples, the index of its first."""
+    lost: Callable[[float, float], float] = operator.sub
+    """From the original's score and a candidate's to the drop."""
 
     @property
     def score(self) -> float:
@@ -27,6 +30,16 @@ class Sheet:
 
 def mean(rows: np.ndarray) -> float:
     return 100 * float(rows.mean())
+
+
+def share(rows: np.ndarray) -> float:
+    """rows: (rows, 2), how many items hold, and how many there are."""
+    holding, total = rows.sum(0)
+    return 100 * float(holding / total) if total else 100.0
+
+
+def per_cent_more(before: float, after: float) -> float:
+    return 100 * (after / before - 1)
 
 
 def f1(rows: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -80,6 +81,7 @@ class Task:
     """Those of `other_drops` that only hold a search back. They foretell a loss, where `check` measures one."""
     has_labels: ClassVar[bool] = True
     text_counts: ClassVar[tuple[int, ...]] = (1, 2)
+    text_names: ClassVar[Collection[str]] = TEXT_NAMES
     label_names: ClassVar[Collection[str]] = ("label", "labels", "class", "category", "target", "sentiment", "intent")
     variation: ClassVar[Variation] = Variation()
     estimate_share: ClassVar[float] = 0.45
@@ -96,7 +98,12 @@ class Task:
 
     def read(self, data: Any, columns: Columns, split: str = "train", slice_column: str | None = None) -> Examples:
         chosen = [name for name in (columns.text_column, columns.pair_column, columns.label_column) if name]
-        known = {*TEXT_NAMES, *self.label_names, *(name for pair in PAIR_NAMES for name in pair), *map(plain, chosen)}
+        known = {
+            *self.text_names,
+            *self.label_names,
+            *(name for pair in PAIR_NAMES for name in pair),
+            *map(plain, chosen),
+        }
         table = self.table(data, columns, split, lambda name: plain(name) in known)
         if not table.rows:
             raise InputError(f"{table.source} has no rows. It needs a column of texts, with one example in each row.")
@@ -113,7 +120,7 @@ class Task:
         return read_table(data, columns.encoding, split, is_known_column)
 
     def examples(self, table: Table, columns: Columns) -> Examples:
-        texts = text_columns(table, columns, self.text_counts)
+        texts = text_columns(table, columns, self.text_counts, self.text_names)
         column = label_column(table, columns, texts, self.label_names)
         self.announce(table, texts, [] if column is None else [column])
         return Examples(texts_in(table, texts), None if column is None else self.read_labels(table, column))
@@ -134,14 +141,21 @@ class Task:
         """Return what the model is called on, to train, calibrate or time it."""
         return examples.texts
 
+    def to_time(self, examples: Examples, rows: int) -> list[Text]:
+        return list(islice(cycle(self.inputs(examples.sample(rows))), rows))
+
+    def call_options(self, examples: Examples) -> dict[str, Any]:
+        """Return what the model is called with beside them."""
+        return {}
+
     def classes_to_learn(self, examples: Examples) -> np.ndarray | None:
         """Return the output that is right for each of the inputs, where labels say so."""
         return None
 
     # Scoring
 
-    def observe(self, model: Any, examples: Examples) -> Outputs:
-        """Run the task's runtime model, on a part of the examples at a time."""
+    def observe(self, model: Any, examples: Examples, original: Outputs | None = None) -> Outputs:
+        """Run the task's runtime model, on a part of the examples at a time. It is to be compared with `original`."""
         starts = range(0, len(examples), ROWS_AT_ONCE)
         parts = [self.outputs(model, examples.texts[start : start + ROWS_AT_ONCE], examples) for start in starts]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -178,6 +192,11 @@ class Task:
     def agreement(self, original: Outputs, candidate: Outputs, examples: Examples) -> Sheet:
         before, after = (self.as_labels(outputs, examples, likeliest) for outputs in (original, candidate))
         return Sheet((before == after).reshape(len(before), -1).all(1), sheets.mean)
+
+    def changed(self, original: Outputs, candidate: Outputs, examples: Examples) -> np.ndarray:
+        """Return the indices of the examples on which the two disagree."""
+        sheet = self.agreement(original, candidate, examples)
+        return sheet.examples[~sheet.rows]
 
     def estimated_drop(self, metric: Metric, original: Outputs, candidate: Outputs, examples: Examples) -> float:
         """Return the mean drop over sets of labels that are drawn from the original's own probabilities."""

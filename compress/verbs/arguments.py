@@ -29,6 +29,9 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     labels: str | Sequence[str] | None
     template: str | None
+    prefix: str | None
+    num_beams: int | None
+    max_new_tokens: int | None
 
 
 class Learning(Reading, total=False):

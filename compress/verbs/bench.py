@@ -1,5 +1,5 @@
 from contextlib import ExitStack
-from itertools import cycle, islice
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -7,7 +7,8 @@ from compress.choices import Emulated, Target
 from compress.data.examples import Examples
 from compress.data.opening import check_exists
 from compress.devices.connection import Here
-from compress.devices.placing import as_bundle, reach
+from compress.devices.emulator import COUNTED_ROWS, count_instructions
+from compress.devices.placing import as_bundle, placed, reach
 from compress.errors import InputError
 from compress.files import OutputFile
 from compress.measure import gpu
@@ -21,7 +22,7 @@ from compress.verbs.arguments import Data, Reading, recipe_from
 from edge_runtime.text import Text
 
 LOADERS = {"bundle": "edge_runtime.load", "torchscript": "compress.exporting.torchscript.load_torchscript"}
-ROWS, EMULATED_ROWS = 128, 8
+ROWS, WRITTEN_ROWS = 128, 16
 
 
 def bench(
@@ -42,21 +43,22 @@ def bench(
 
     `on` is a device to time them on. `emulate` counts instructions instead.
     """
-    rows = (EMULATED_ROWS if emulate else ROWS) if rows is None else rows
-    if not models or min(threads, batch_size, rows) < 1:
+    if not models or min(threads, batch_size, 1 if rows is None else rows) < 1:
         raise InputError("bench needs a model, and at least 1 for --threads, --batch-size and --rows.")
     recipe = recipe_from({**options, "no_labels": True, "target": target})
     _check_place(target, on, emulate, save_latency_table)
     table_file = save_latency_table and OutputFile(save_latency_table, "compress-latency-table", overwrite)
     check_exists(data)
-    sources = [Source(model, tokenizer, task=recipe.task) for model in models]
-    tasks = [task_of(source.interface if source.is_trainable else source.predictor()) for source in sources]
-    if len({task.name for task in tasks}) > 1:
+    sources = [Source(model, tokenizer, task=recipe.task, prefix=recipe.prefix) for model in models]
+    tasks = [task_of(source.described) for source in sources]
+    if len({task.head if task.kind == "tokens" else task.name for task in tasks}) > 1:
         raise InputError("The models do different tasks, so they cannot be timed on the same rows.")
-    examples = (tasks[0].own_examples() if data is None else tasks[0].read(data, recipe.columns)).sample(rows)
-    texts = list(islice(cycle(tasks[0].inputs(examples)), rows))
+    task = tasks[0]
+    rows = rows or (COUNTED_ROWS if emulate else WRITTEN_ROWS if task.kind == "tokens" else ROWS)
+    examples = (task.own_examples() if data is None else task.read(data, recipe.columns)).sample(rows)
+    texts, calling = task.to_time(examples, rows), task.call_options(replace(examples, options=recipe.columns.decoding))
     if emulate:
-        return _emulated(sources, examples, texts, emulate)
+        return _emulated(sources, examples, texts, calling, emulate)
     if target == "cuda":
         from compress.verbs.bench_on_gpu import bench_on_gpu
 
@@ -64,7 +66,7 @@ def bench(
     with reach(on) as device:
         if table_file:
             table_file.write(_latency_table(sources[0], texts, target, device))
-        timings = _timed(sources, texts, threads, batch_size, device, remote=bool(on))
+        timings = _timed(sources, texts, calling, threads, batch_size, device, remote=bool(on))
         place = {"cpu": device.call(cpu_name), "remote": bool(on)}
     return Benchmark(**place, threads=threads, batch_size=batch_size, examples=rows, models=timings)
 
@@ -83,7 +85,13 @@ def _check_place(target: Target, on: str | None, emulate: str | None, table: obj
 
 
 def _timed(
-    sources: list[Source], texts: list[Text], threads: int, batch: int, device: Here, remote: bool
+    sources: list[Source],
+    texts: list[Text],
+    calling: dict[str, Any],
+    threads: int,
+    batch: int,
+    device: Here,
+    remote: bool,
 ) -> list[Timing]:
     with ExitStack() as scratch:
         kinds = ["torchscript" if source.kind == "torchscript" and not remote else "bundle" for source in sources]
@@ -99,19 +107,21 @@ def _timed(
                 precision=precision_of(folder),
                 size_mb=folder_bytes(folder) / 1e6,
             )
-            for source, folder, seen in zip(sources, folders, device.call(time_folders, there, texts, threads, batch))
+            for source, folder, seen in zip(
+                sources, folders, device.call(time_folders, there, texts, calling, threads, batch)
+            )
         ]
 
 
-def _emulated(sources: list[Source], examples: Examples, texts: list[Text], cpu: Emulated) -> Emulation:
-    from compress.devices.emulator import count_instructions
-    from compress.devices.placing import placed
+def _emulated(
+    sources: list[Source], examples: Examples, texts: list[Text], calling: dict[str, Any], cpu: Emulated
+) -> Emulation:
     from compress.measure.comparison import Reference
 
     with ExitStack() as scratch:
         folders = [scratch.enter_context(as_bundle(source)) for source in sources]
         models = []
-        for source, folder, millions in zip(sources, folders, count_instructions(cpu, folders, texts)):
+        for source, folder, millions in zip(sources, folders, count_instructions(cpu, folders, texts, calling)):
             native = (bundle := Source(folder, task=source.task)).predictor()
             with placed(bundle, native, texts, None, cpu) as there:
                 agreement = Reference.of(native, examples).compare_model(there.model).agreement

@@ -1,5 +1,4 @@
 from contextlib import ExitStack
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -58,8 +57,13 @@ def check(
     is_stored = isinstance(baseline, str | Path) and (Path(baseline).is_file() or Path(baseline).suffix == ".json")
     stored = read_baseline(Path(baseline)) if is_stored and Path(baseline).suffix != ".onnx" else None
     _check_limits(limits, slice, stored is not None, emulate)
-    source, original = Source(candidate, tokenizer, task=recipe.task), Source(baseline, tokenizer, task=recipe.task)
-    model, theirs = source.predictor(), stored or original.predictor()
+    source = Source(candidate, tokenizer, task=recipe.task, prefix=recipe.prefix)
+    model = source.predictor()
+    # A model from the hub does not know the prefix that its bundle was given.
+    original = Source(baseline, tokenizer, task=recipe.task, prefix=recipe.prefix)
+    if original.kind in ("transformers", "live") and "prefix" in model.settings:
+        original = Source(baseline, tokenizer, task=model.task, prefix=model.settings["prefix"])
+    theirs = stored or original.predictor()
     _check_alike(model, theirs)
     examples = read_judging(data, recipe, theirs, slice)
     if examples.labels is None and (strict or slice):
@@ -67,7 +71,7 @@ def check(
     task = task_of(model)
     reference = stored.reference(examples, metric) if stored else Reference.of(theirs, examples, metric)  # type: ignore[arg-type]
     with placed(source, model, task.inputs(examples), on, emulate) as there:
-        outputs = _in_the_order_of(theirs, model, task.observe(there.model, examples))
+        outputs = _in_the_order_of(theirs, model, task.observe(there.model, examples, reference.outputs))
     comparison = reference.compare(outputs)
     outcomes = list(accuracy_outcomes(comparison, limits, task.advisory))
     parts = rows.slices(reference, outputs) if slice and comparison.finite else []
@@ -75,7 +79,7 @@ def check(
     if limits.max_size is not None:
         outcomes.append(at_most("size", _megabytes(source), limits.max_size, " MB"))
     if limits.max_latency_ratio is not None:
-        ratio = _latency_ratio(source, original, task.inputs(examples.sample(TIMED_ROWS)), on)
+        ratio = _latency_ratio(source, original, task.to_time(examples, TIMED_ROWS), task.call_options(examples), on)
         outcomes.append(at_most("latency", ratio, limits.max_latency_ratio, " times the baseline's"))
     result = Check(
         passed=all(outcome.passed for outcome in outcomes),
@@ -132,8 +136,10 @@ def _megabytes(source: Source) -> float:
         return folder_bytes(folder) / 1e6
 
 
-def _latency_ratio(candidate: Source, baseline: Source, texts: list[Text], on: str | None) -> float:
+def _latency_ratio(
+    candidate: Source, baseline: Source, texts: list[Text], options: dict[str, Any], on: str | None
+) -> float:
     with reach(on) as device, ExitStack() as scratch:
         bundles = [device.put(scratch.enter_context(as_bundle(source))) for source in (candidate, baseline)]
-        ours, theirs = device.call(median_seconds, bundles, list(islice(cycle(texts), TIMED_ROWS)))
+        ours, theirs = device.call(median_seconds, bundles, texts, options)
     return ours / theirs

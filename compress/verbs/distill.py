@@ -42,5 +42,12 @@ def distill(
         plans.teach(job, chosen or plans.default_student(job.teacher.model.architecture), steps or math.inf, until)
 
     return write_checkpoint(
-        Source(model, tokenizer, clock=clock, task=recipe.task), data, eval, recipe, output, plan, chosen, steps
+        Source(model, tokenizer, clock=clock, task=recipe.task, prefix=recipe.prefix),
+        data,
+        eval,
+        recipe,
+        output,
+        plan,
+        chosen,
+        steps,
     )

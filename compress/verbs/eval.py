@@ -3,7 +3,7 @@ from typing import Any, Unpack
 
 from compress.choices import Emulated, Metric
 from compress.data.opening import check_exists
-from compress.devices.emulator import count_instructions
+from compress.devices.emulator import COUNTED_ROWS, count_instructions
 from compress.devices.placing import as_bundle, placed
 from compress.errors import CompressError, InputError
 from compress.files import OutputFile
@@ -14,8 +14,6 @@ from compress.sources import Model, Source
 from compress.tasks import task_of
 from compress.verbs.arguments import Data, Reading, recipe_from
 from compress.verbs.inputs import read_judging
-
-COUNTED_ROWS = 8
 
 
 def eval(
@@ -34,7 +32,7 @@ def eval(
     recipe = recipe_from({"metric": metric, **options})
     baseline_file = None if save is None else OutputFile(save, FORMAT, overwrite)
     check_exists(data)
-    source = Source(model, tokenizer, task=recipe.task)
+    source = Source(model, tokenizer, task=recipe.task, prefix=recipe.prefix)
     predictor = source.predictor()
     task, examples = task_of(predictor), read_judging(data, recipe, predictor)
     if examples.labels is None and save is None:
@@ -48,7 +46,9 @@ def eval(
     millions = None
     if emulate:
         with as_bundle(source) as folder:
-            (millions,) = count_instructions(emulate, [folder], task.inputs(examples.sample(COUNTED_ROWS)))
+            (millions,) = count_instructions(
+                emulate, [folder], task.inputs(examples.sample(COUNTED_ROWS)), task.call_options(examples)
+            )
     if baseline_file is not None:
         baseline_file.write(StoredBaseline.of(seen).model_dump_json(indent=2) + "\n")
     return Evaluation(

@@ -18,6 +18,7 @@ def export(
     int8: bool = False,
     standard: bool = False,
     task: Task | None = None,
+    prefix: str | None = None,
     tokenizer: Any = None,
     overwrite: bool = False,
 ) -> Written:
@@ -30,7 +31,7 @@ def export(
         raise InputError(f"Exporting: {unknown('format', format, list(get_args(Format)))}")
     if int8 and format != "torchscript":
         raise InputError("--int8 is for TorchScript. For ONNX, use compress quantize.")
-    source, output = Source(model, tokenizer, task=task), Output(out, overwrite)
+    source, output = Source(model, tokenizer, task=task, prefix=prefix), Output(out, overwrite)
     if standard and not source.is_trainable:
         raise InputError(f"{source.name} is already exported. For --standard, give the model that it was made from.")
 

@@ -5,9 +5,10 @@ from typing import Any
 from compress.choices import Task
 from compress.errors import InputError
 from compress.sources import Model, Source
+from compress.tasks import task_of
+from edge_runtime import Generator
+from edge_runtime.controls import Controls
 from edge_runtime.text import Text
-
-PAIRED_TASKS = ("question-answering", "reranking")
 
 
 def predict(
@@ -16,6 +17,9 @@ def predict(
     pair: str | None = None,
     *,
     task: Task | None = None,
+    prefix: str | None = None,
+    chat: bool = False,
+    stream: bool = False,
     tokenizer: Any = None,
     **options: Any,
 ) -> Any:
@@ -23,19 +27,27 @@ def predict(
 
     `pair` goes with each input. Where the task needs pairs and has none, the first text goes with each other one.
     `options` are those of the runtime's call, such as `top_k`.
+    With `chat`, each text is a user's message. With `stream`, each answer is an iterator of its pieces.
     """
-    predictor = Source(model, tokenizer, task=task).predictor()
+    predictor = Source(model, tokenizer, task=task, prefix=prefix).predictor()
     options = {name: value for name, value in options.items() if value is not None}
-    if foreign := options.keys() - signature(predictor).parameters.keys():
+    known = signature(Controls if isinstance(predictor, Generator) else predictor).parameters.keys()
+    for_writing = [name for name, is_given in (("chat", chat), ("stream", stream)) if is_given]
+    if foreign := {*options, *(() if isinstance(predictor, Generator) else for_writing)} - known:
         hint = " Add --task zero-shot-classification." if "labels" in foreign else ""
         raise InputError(f"A model for {predictor.task} does not take --{min(foreign).replace('_', '-')}.{hint}")
     texts: list[Any] = [inputs] if isinstance(inputs, str) else list(inputs)
     if pair is not None:
         texts = [(text, pair) for text in texts]
-    elif predictor.task in PAIRED_TASKS and len(texts) > 1 and all(isinstance(text, str) for text in texts):
+    elif task_of(predictor).text_counts == (2,) and len(texts) > 1 and all(isinstance(text, str) for text in texts):
         texts = [(texts[0], text) for text in texts[1:]]
+    texts = [[{"role": "user", "content": text}] for text in texts] if chat else texts
     try:
-        answers = predictor(texts, **options)
+        answers = (
+            [predictor.stream(x, **options) for x in texts]
+            if stream and isinstance(predictor, Generator)
+            else predictor(texts, **options)
+        )
     except (TypeError, ValueError) as error:
         raise InputError(str(error)) from error
     return answers[0] if isinstance(inputs, str) else answers

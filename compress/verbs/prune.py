@@ -57,5 +57,11 @@ def prune(
             plans.prune_gradually(job, aim, until)
 
     return write_checkpoint(
-        Source(model, tokenizer, clock=clock, task=recipe.task), data, eval, recipe, output, plan, aim
+        Source(model, tokenizer, clock=clock, task=recipe.task, prefix=recipe.prefix),
+        data,
+        eval,
+        recipe,
+        output,
+        plan,
+        aim,
     )

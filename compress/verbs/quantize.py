@@ -33,13 +33,13 @@ def quantize(
     overwrite: bool = False,
     **options: Unpack[Learning],
 ) -> Written:
-    """Write an INT8 bundle, or for the cuda target an FP16 one. Every method but dynamic needs data."""
+    """Write an INT8 or int4 bundle, or for the cuda target an FP16 one. Methods that fix ranges need data."""
     clock, recipe, output = start_clock(budget, steps), recipe_from(options), Output(out, overwrite)
     with checking("Quantizing"):
         tuning = given({"calibration": calibration, "rows": rows, "smoothing": smoothing, "steps": steps})
         tuning |= given({"learning_rate": options.get("learning_rate")})
         settings = Quantize(method=method, target=target, **tuning)
-    if data is None and method != "dynamic":
+    if data is None and not settings.is_dynamic:
         raise InputError(f"--method {method} needs --data, to measure the activations' ranges on.")
     if method != "qat" and (budget is not None or steps is not None):
         raise InputError("--budget and --steps are for --method qat. The other methods do no training.")
@@ -50,8 +50,13 @@ def quantize(
     from compress.verbs.inputs import read_judging, read_training, without
     from compress.verbs.outcome import Baseline
 
-    source = Source(model, tokenizer, clock=clock, task=recipe.task)
-    interface = source.checkpoint.interface if method == "qat" or recipe.languages else source.interface
+    source = Source(model, tokenizer, clock=clock, task=recipe.task, prefix=recipe.prefix)
+    in_torch = method in ("qat", "int4")
+    if method == "int4":
+        from compress.quantization.four_bits import load_gptq
+
+        load_gptq()
+    interface = source.checkpoint.interface if in_torch or recipe.languages else source.interface
     judged = None if eval is None else read_judging(eval, recipe, interface)
     examples = None if data is None else without(read_training(data, recipe, interface), judged)
     with output.writing() as folder:
@@ -66,15 +71,18 @@ def quantize(
         if exported.precision != "fp32":
             raise InputError(f"{source.name} is already {exported.precision}. Give the float model that it came from.")
         baseline = Baseline.of((source if recipe.languages else exported).predictor(), examples, judged)
-        if method == "qat" and examples is not None:
+        examples = examples or task_of(interface).own_examples()
+        if in_torch:
             from compress.search.bundling import bundle_student
             from compress.search.job import working
 
             until = clock.budget - clock.spent - WRAPPING_UP_SECONDS
             with working(output, checkpoint, examples, recipe, clock, clock.budget, settings) as job:
+                if settings.is_fused:
+                    job.exported_teacher = exported
                 quantized, layers = bundle_student(job, settings, until)
         else:
             clock.say("Measuring each layer's error" if target != "cuda" else "Converting to FP16")
-            quantized, layers = stage.quantize(exported, examples or task_of(interface).own_examples(), settings)
+            quantized, layers = stage.quantize(exported, examples, settings)
         quantized.save(folder)
         return baseline.check(output).model_copy(update={"layers": layers})

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from compress.choices import Metric, Target
+from compress.choices import Method, Metric, Target
 from compress.data.opening import check_exists
 from compress.distillation.team import led_by_rank_zero
 from compress.errors import InputError
@@ -57,7 +57,11 @@ def run(
     clock = start_clock(recipe.budget or DEFAULT_BUDGET if recipe.stages is None else None)
     assert data is not None
     return _run(
-        Source(model, tokenizer, recipe.revision, clock, recipe.task), data, held, recipe, Output(out, overwrite)
+        Source(model, tokenizer, recipe.revision, clock, recipe.task, recipe.prefix),
+        data,
+        held,
+        recipe,
+        Output(out, overwrite),
     )
 
 
@@ -98,7 +102,8 @@ def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: 
     with output.writing(), working(output, teacher, rows.train, recipe, clock, rows.judged.digest()) as job:
         job.typical = rows.judged
         if recipe.stages is None:
-            plain, job.quantization = job.quantization, Quantize(method="mixed", target=recipe.target)
+            method: Method = "dynamic" if teacher.interface.writes else "mixed"
+            plain, job.quantization = job.quantization, Quantize(method=method, target=recipe.target)
             judge = Judge(job, rows, original)
             descent.search(job, judge)
             chosen = descent.best(job.state.candidates)
