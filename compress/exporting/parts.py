@@ -41,7 +41,8 @@ def split(graph: ir.Model) -> tuple[ir.Model | None, ir.Model]:
     if not _memory(graph):
         return None, graph
     encoder, decoder = graph.clone(), graph.clone()
-    set_outputs(encoder, {str(value.name): value for value in _memory(encoder)})
+    sources = [value for value in encoder.graph.inputs if str(value.name).startswith("source_")]
+    encoder.graph = ir.convenience.extract(encoder.graph, sources, _memory(encoder))
     for value in _memory(decoder):
         decoder.graph.outputs.remove(value)
         given, value.name = ir.val(value.name, value.dtype, value.shape), None
