@@ -1,5 +1,6 @@
 """Building a model by a chain of commands. What is already in the work folder is reused."""
 
+import shlex
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ def build(model: str | Path, commands: list[str], folder: Path, files: dict[str,
     for step, command in enumerate(commands):
         out, record = folder / str(step), folder / f"{step}.minutes"
         if not record.exists():
-            verb, *flags = (word.format(**files) for word in command.split())
+            verb, *flags = (word.format(**files) for word in shlex.split(command))
             began = time.monotonic()
             arguments = [sys.executable, "-m", "compress", verb, model, *flags, "--out", out, "--overwrite"]
             subprocess.run(arguments, check=True, stdout=sys.stderr)

@@ -54,7 +54,7 @@ def main() -> None:
     texts = task.inputs(task.read(arguments.data, Columns(no_labels=True)).sample(TIMED_ROWS))
     columns = {
         "kernels": list(jobs),
-        "native ms": [1000 * seconds for seconds in median_seconds(list(map(str, bundles)), texts)],
+        "native ms": [1000 * seconds for seconds in median_seconds(list(map(str, bundles)), texts, {})],
         "web ms": web_milliseconds(bundles, [pad([row]) for row in model.encoder.encode(texts[:WEB_ROWS])]),
         **{f"{cpu}, millions": count_instructions(cpu, bundles, texts[:COUNTED_ROWS], {}) for cpu in ARM_CORES},
     }

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -48,3 +49,15 @@ class Clock:
 
 def _minutes(seconds: float) -> str:
     return "{}:{:02}".format(*divmod(max(round(seconds), 0), 60))
+
+
+@contextmanager
+def libraries_silenced() -> Iterator[None]:
+    """They report on optional packages and on their own deprecations, which no user of ours can act on."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

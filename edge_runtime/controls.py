@@ -53,7 +53,8 @@ class Controls:
         if given.get("max_length") is not None and given.get("max_new_tokens") is None:
             chosen.pop("max_new_tokens", None)
         alone = [name for name, value in chosen.items() if known[name] == () and isinstance(value, str | Integral)]
-        controls = cls(**chosen | {name: [chosen[name]] for name in alone})
+        chosen.update({name: [chosen[name]] for name in alone})
+        controls = cls(**chosen)
         controls._check(vocabulary)
         return controls
 
@@ -126,4 +127,4 @@ def _ban(scores: np.ndarray, rows: np.ndarray | bool, tokens: Sequence[int]) -> 
 
 def _force(scores: np.ndarray, rows: np.ndarray, tokens: Sequence[int]) -> None:
     scores[rows] = -np.inf
-    scores[np.ix_(rows, list(tokens))] = 0
+    scores[np.ix_(rows, np.array(tokens))] = 0

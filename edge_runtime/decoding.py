@@ -42,7 +42,7 @@ def _token_by_token(
         last = limits[live] == step + 1
         controls.constrain(logits, history, step, last)
         if controls.do_sample:
-            tokens = np.array([_sample(row, controls, requests[index]) for row, index in zip(logits, live)])
+            tokens = np.array([_sample(row, controls, requests[index]) for row, index in zip(logits, live.tolist())])
         else:
             tokens = logits.argmax(1)
         yield from zip(live.tolist(), tokens.tolist())

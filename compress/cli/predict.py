@@ -38,9 +38,9 @@ def command(
 ) -> None:
     """Answer some texts, one to a line."""
     arguments: dict[str, Any] = dict(locals(), labels=labels and [label.strip() for label in labels.split(",")])
-    del arguments["json"]
-    answers = compress.predict(**arguments | {"stream": stream and not json})
-    if stream and not json:
+    arguments["stream"] &= not arguments.pop("json")
+    answers = compress.predict(**arguments)
+    if arguments["stream"]:
         for piece in (piece for pieces in answers for piece in chain(pieces, "\n")):
             print(piece, end="", flush=True)
         return

@@ -69,7 +69,7 @@ class Exported:
         if isinstance(model, Generator):
             raw, answers = (
                 next(model.logits_along(model.start(str(texts[0])), rows[1].ids)),
-                model(texts, **REFERENCE_DECODING),
+                model(map(str, texts), **REFERENCE_DECODING),
             )
         else:
             raw, answers = model.run(pad(rows))[model.raw_output], model(texts)

@@ -1,9 +1,6 @@
 """From PyTorch to an ONNX graph whose weights keep their parameters' names."""
 
-import logging
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import onnx_ir as ir
@@ -21,6 +18,7 @@ from compress.model.checkpoint import Checkpoint
 from compress.model.recording import Batch
 from compress.model.stepping import Stepping
 from compress.model.transformer import Transformer
+from compress.progress import libraries_silenced
 
 _NEW, _CACHED, _READ = {0: "rows", 1: "new"}, {0: "rows", 2: "capacity"}, {0: "sources", 1: "source_length"}
 _AXES = {
@@ -102,7 +100,7 @@ def trace(
     axes: Any = None,
     names: list[str] | None = None,
 ) -> ir.Model:
-    with kernels.fused(fused), _quiet():
+    with kernels.fused(fused), libraries_silenced():
         program = torch.onnx.export(
             module.eval(),
             kwargs=inputs,
@@ -155,16 +153,3 @@ def _tie_words(graph: ir.Model, tied: dict[str, str]) -> None:
                 columns = edit.node("Gather", scoring, lookup.inputs[1], axis=1)
                 edit.replace_with(edit.node("Transpose", columns, perm=[1, 2, 0]))
     tidy(graph)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter reports on optional packages and its own deprecations, which no user of ours can act on."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)

@@ -16,7 +16,7 @@ def from_marian(tokenizer: Any, name: str) -> Tokenizer:
 
     if tokenizer.separate_vocabs:
         raise InputError(f"{name} has one vocabulary for each language, which is not supported.")
-    proto = sentencepiece_model_pb2.ModelProto.FromString(Path(tokenizer.spm_files[0]).read_bytes())
+    proto = sentencepiece_model_pb2.ModelProto.FromString(Path(tokenizer.spm_files[0]).read_bytes())  # type: ignore[attr-defined]
     scores = {piece.piece: piece.score for piece in proto.pieces if piece.type == piece.NORMAL}
     pieces = tokenizer.convert_ids_to_tokens(range(tokenizer.vocab_size))
     backend = Tokenizer(models.Unigram([(x, scores.get(x, FOREIGN_SCORE)) for x in pieces], tokenizer.unk_token_id))

@@ -1,6 +1,5 @@
 """Loading a transformers model from the hub or a folder. No code from it is run."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from compress.importers.hub import Location
 from compress.importers.interfaces import interface_of, own_task
 from compress.importers.sentence_models import SentenceModel, read_sentence_model
 from compress.model.checkpoint import Checkpoint
+from compress.progress import libraries_silenced
 from compress.tasks import TASKS
 from compress.tasks.interface import Interface
 
@@ -26,7 +26,9 @@ def load_pretrained(location: Location, task: str | None) -> Checkpoint:
         config, sentence = _config(location.folder), read_sentence_model(location.folder, name)
         family_of(config, name)
         task = task or own_task(config, config.architectures or [], sentence)
-        source, missing = _model(location.with_weights(), config, task)
+    folder = location.with_weights()
+    with _loading(name):
+        source, missing = _model(folder, config, task)
         if lacking := [key for key in missing if not key.startswith("pooler.") or TASKS[task].head]:
             raise InputError(
                 f"{name} has no trained head for {task}: its files lack {min(lacking)}. Fine-tune it first."
@@ -79,7 +81,7 @@ def _loading(name: str) -> Iterator[None]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with libraries_silenced():
             yield
     except (InputError, MemoryError):
         raise

@@ -82,7 +82,7 @@ def attend_to_past(
         if positions.biases is not None:
             bias = positions.bias(places[:, :, None] - torch.arange(total.item()))
         turns = (None, None) if positions.rotary_base is None else positions.turns()
-        heads = {
+        heads: dict[str, Any] = {
             "num_heads": q.shape[2] // size,
             "kv_num_heads": k.shape[2] // size,
             "do_rotary": int(turns[0] is not None),
@@ -128,9 +128,11 @@ def _for_each_query_head(x: Tensor, group: int) -> Tensor:
 
 
 class RootMeanSquareNorm(nn.RMSNorm):
+    eps: float
+
     def forward(self, x: Tensor) -> Tensor:
         if _fusing.get():
-            settings = {"axis": -1, "epsilon": self.eps}
+            settings: dict[str, Any] = {"axis": -1, "epsilon": self.eps}
             return torch.onnx.ops.symbolic(
                 "SimplifiedLayerNormalization", (x, self.weight), settings, dtype=x.dtype, shape=x.shape
             )

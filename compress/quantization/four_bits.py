@@ -1,6 +1,5 @@
 """Four-bit weights by GPTQ. The matrices that suffer most from them are left to eight bits."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from compress.model.building import block_matrices, copy
 from compress.model.recording import Batch, real_tokens, recording, source_readers
 from compress.model.transformer import Transformer
 from compress.model.walking import walk
+from compress.progress import libraries_silenced
 from compress.pruning.statistics import probe, tracking_gradients
 from compress.quantization.blockwise import Blocks, block_size, in_blocks
 
@@ -29,10 +29,10 @@ _QUANTIZER |= {"use_double_quant": False, "double_quant_sym": False}
 
 def load_gptq() -> Any:
     try:
-        from neural_compressor.torch.algorithms.weight_only.gptq import GPTQ
+        with libraries_silenced():
+            from neural_compressor.torch.algorithms.weight_only.gptq import GPTQ
     except ModuleNotFoundError as error:
         raise missing_extra("int4", "--method int4") from error
-    logging.getLogger("neural_compressor").setLevel(logging.ERROR)
     return GPTQ
 
 
@@ -65,7 +65,8 @@ def _round(rounder: Any, layer: nn.Linear) -> Blocks:
     rounder.quantizer.configure(_QUANTIZER)
     # This order goes by importance and still keeps each block's channels together, but it needs whole blocks.
     order = {"hybrid_order": layer.in_features % size == 0}
-    scales, _, zeros, weight = rounder.fasterquant(layer.weight.clone(), blocksize=size, groupsize=size, **order)
+    with libraries_silenced():
+        scales, _, zeros, weight = rounder.fasterquant(layer.weight.clone(), blocksize=size, groupsize=size, **order)
     layer.weight.copy_(weight)
     integers = np.rint(in_blocks(weight.numpy()) / scales.numpy()[:, :, None]) + zeros.numpy()[:, :, None]
     return Blocks(integers.astype(np.uint8), scales.numpy(), 4, layer.in_features, zeros.numpy().astype(np.uint8))
