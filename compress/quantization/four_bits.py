@@ -1,6 +1,7 @@
 """Four-bit weights by GPTQ. The matrices that suffer most from them are left to eight bits."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ _QUANTIZER |= {"use_double_quant": False, "double_quant_sym": False}
 
 
 def load_gptq() -> Any:
+    # neural-compressor fails if transformers is imported after it.
+    import_module("transformers")
     try:
         with libraries_silenced():
             from neural_compressor.torch.algorithms.weight_only.gptq import GPTQ
