@@ -125,7 +125,7 @@ def _with_head_size(model: Transformer, size: int, sample: Sequence[Batch]) -> T
     for block in blocks:
         q, k, v = (moments[reader] for reader in block.readers)
         output, old = block.output, block.unit_size
-        to_query, to_key = _shared_rank(q.covariance + torch.outer(q.mean, q.mean), k.covariance, old, size)
+        to_query, to_key = _shared_rank(q.second, k.covariance, old, size)
         to_value, from_value = _shared_rank(v.covariance, output.weight.T @ output.weight, old, size)
         # Scores are divided by the root of the head size, which has just shrunk.
         for reader, matrix in zip(block.readers, (to_query * (size / old) ** 0.5, to_key, to_value)):

@@ -52,3 +52,8 @@ def source_readers(model: Transformer) -> set[nn.Module]:
     crossing = (block for block in model.own_blocks if isinstance(block, CrossAttention))
     readers: set[nn.Module] = {reader for block in crossing for reader in (block.key, block.value)}
     return readers if model.encoder is None else readers | set(model.encoder.modules())
+
+
+def source_of(batch: Batch) -> Batch:
+    """Return the encoder's own batch."""
+    return {"input_ids": batch["source_ids"], "attention_mask": batch["source_mask"]}

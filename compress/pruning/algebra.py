@@ -40,6 +40,11 @@ class Moments:
         offset = self._sum / self.count
         return self._products / self.count - torch.outer(offset, offset)
 
+    @property
+    def second(self) -> Tensor:
+        """The second moments, which are not centred."""
+        return self.covariance + torch.outer(self.mean, self.mean)
+
 
 def damped(matrix: Tensor, damping: float) -> Tensor:
     """Add a share of the mean diagonal to the diagonal, so that directions seen too rarely are not trusted."""

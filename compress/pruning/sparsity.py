@@ -8,8 +8,8 @@ from torch import Tensor
 from compress.model.building import copy, rebuild, set_weights
 from compress.model.recording import Batch
 from compress.model.transformer import Transformer
-from compress.model.walking import walk
-from compress.pruning.algebra import Moments, damped_inputs
+from compress.pruning.algebra import damped_inputs
+from compress.pruning.walking import walk
 from compress.settings import Sparsity
 
 DAMPING = 0.02
@@ -20,14 +20,9 @@ COLUMNS_AT_ONCE = 128
 def sparsify(dense: Transformer, batches: Sequence[Batch], sparsity: Sparsity) -> Transformer:
     """Work block by block, so that each is repaired on what the sparse blocks before it really give."""
     model = copy(dense)
-    for block, inputs in walk(model, batches):
-        moments = {layer: Moments(fast=True) for layer in (*block.readers, block.output)}
-        for seen in inputs:
-            for layer, x in seen.items():
-                moments[layer].add(x)
-        for layer, entry in moments.items():
-            weight = sparse_weight(layer.weight, entry.covariance, sparsity)
-            set_weights(layer, weight, layer.bias + (layer.weight - weight) @ entry.mean)
+    for layer, inputs in walk(model, batches):
+        weight = sparse_weight(layer.weight, inputs.covariance, sparsity)
+        set_weights(layer, weight, layer.bias + (layer.weight - weight) @ inputs.mean)
     return rebuild(model, sparsity=sparsity)
 
 

@@ -34,9 +34,8 @@ class Sensitivity:
 
     @property
     def matrix(self) -> Tensor:
-        mean = self._directions.mean
         energy = self._total_length**2 / self._directions.count
-        return (self._directions.covariance + torch.outer(mean, mean)) * energy
+        return self._directions.second * energy
 
 
 @dataclass

@@ -12,9 +12,10 @@ from compress.errors import missing_extra
 from compress.model.building import block_matrices, copy
 from compress.model.recording import Batch, real_tokens, recording, source_readers
 from compress.model.transformer import Transformer
-from compress.model.walking import walk
 from compress.progress import libraries_silenced
+from compress.pruning.algebra import Moments
 from compress.pruning.statistics import probe, tracking_gradients
+from compress.pruning.walking import walk
 from compress.quantization.blockwise import Blocks, block_size, in_blocks
 
 CALIBRATION_TOKENS = 32_000
@@ -42,16 +43,9 @@ def load_gptq() -> Any:
 def round_to_four_bits(original: Transformer, batches: Sequence[Batch]) -> dict[str, Blocks]:
     """Return the rounded matrices by their weights' names."""
     held = len(batches) // MEASURING_SHARE or 1
-    model, rounded = copy(original), {}
+    model = copy(original)
     names = {layer: name for name, layer in block_matrices(model).items()}
-    with torch.no_grad():
-        for block, inputs in walk(model, batches[held:] or batches):
-            rounders = {layer: load_gptq()(layer, layer.weight) for layer in (*block.readers, block.output)}
-            for seen in inputs:
-                for layer, rounder in rounders.items():
-                    rounder.add_batch(seen[layer], None)
-            for layer, rounder in rounders.items():
-                rounded[names[layer]] = _round(rounder, layer)
+    rounded = {names[layer]: _round(layer, inputs) for layer, inputs in walk(model, batches[held:] or batches)}
     damage = _damage(original, model, batches[:held])
     sizes = {name: layer.weight.numel() for layer, name in names.items()}
     room, usual = EIGHT_BIT_SHARE * sum(sizes.values()), sum(damage.values()) / max(sum(sizes.values()), 1)
@@ -62,9 +56,10 @@ def round_to_four_bits(original: Transformer, batches: Sequence[Batch]) -> dict[
     return {f"{name}.weight": blocks for name, blocks in rounded.items()}
 
 
-def _round(rounder: Any, layer: nn.Linear) -> Blocks:
+def _round(layer: nn.Linear, inputs: Moments) -> Blocks:
     """The layer gets the rounded weights, so that those after it make up for them."""
-    size = block_size(layer.in_features)
+    size, rounder = block_size(layer.in_features), load_gptq()(layer, layer.weight)
+    rounder.H = inputs.second
     rounder.quantizer.configure(_QUANTIZER)
     # This order goes by importance and still keeps each block's channels together, but it needs whole blocks.
     order = {"hybrid_order": layer.in_features % size == 0}
