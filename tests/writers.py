@@ -38,6 +38,12 @@ def sentences(count, seed):
     return [" ".join(chance.choices(WORDS, k=chance.randint(2, 12))) for _ in range(count)]
 
 
+def corpus(family, count, seed):
+    if family == "bart":
+        return sentences(count, seed)
+    return [" ".join(x for word in text.split()[:4] for x in (word, "bal", word)) for text in sentences(count, seed)]
+
+
 @cache
 def tokenizer(ends_inputs):
     backend = Tokenizer(models.BPE())
@@ -73,11 +79,11 @@ def with_tokenizer(model):
 
 
 def trained_model(family, steps=150):
-    """An encoder-decoder learns to repeat its input. A decoder learns which words there are."""
+    """An encoder-decoder learns to repeat its input. A decoder learns to say each word again, after the next."""
     model = random_model(family, **{"bart": {"init_std": 0.05}, "gpt2": {"initializer_range": 0.05}}[family])
     tokenize, optimizer = tokenizer(True), torch.optim.Adam(model.parameters(), 4e-3)
     for step in range(steps):
-        batch = tokenize(sentences(32, 1000 + step), padding=True, return_tensors="pt")
+        batch = tokenize(corpus(family, 32, 1000 + step), padding=True, return_tensors="pt")
         labels = batch.input_ids.masked_fill(batch.attention_mask == 0, -100)
         model(input_ids=batch.input_ids, attention_mask=batch.attention_mask, labels=labels).loss.backward()
         optimizer.step()

@@ -37,7 +37,9 @@ class Judge:
         examples = rows.judged
         count = f"{len(examples.units):,} {'queries' if examples.grouped else 'rows'}"
         self.description = f"{count} of --eval, {'with' if examples.labels is not None else 'without'} labels"
-        if rows.set_aside:
+        if rows.set_aside and job.task.is_own_label(examples):
+            self.description = f"{count} set aside from --data"
+        elif rows.set_aside:
             self.description = (
                 f"{count} set aside from --data, and a perturbed copy of each. "
                 "The original may have memorised them, so the drop is an estimate"

@@ -8,7 +8,7 @@ import numpy as np
 
 from compress.choices import Metric
 from compress.data.aligned import read_running_text
-from compress.data.cells import as_text
+from compress.data.cells import as_text, objects
 from compress.data.columns import TEXT_NAMES, find_column, label_column, plain, text_columns, texts_in
 from compress.data.examples import Columns, Examples
 from compress.data.tables import Table, is_blank
@@ -60,7 +60,7 @@ class TextToText(Task):
             if not cells:
                 raise InputError(f"{table.place(number)}: the reference is empty. Remove the row, or add --no-labels.")
             references.append(tuple(as_text(x, table.place(number)) for x in cells))
-        return np.fromiter(references, object)
+        return objects(references)
 
     def metrics_for(self, examples: Examples) -> Sequence[Metric]:
         if examples.labels is None:
@@ -87,7 +87,7 @@ class TextToText(Task):
                 if original is not None
                 else _written_greedily(model, starts, examples)
             )
-        elif not any(examples.labels):
+        elif self.is_own_label(examples):
             starts, paths = [s._replace(ids=s.ids[:1]) for s in starts], [s.ids[1:] for s in starts]
         else:
             paths = [self._reference_ids(model, references[0]) for references in examples.labels]
@@ -139,7 +139,8 @@ class Continuation(TextToText):
     name = "text-generation"
     head = "CausalLM"
     metrics = ("perplexity", "bleu", "chrf", "rouge-l", "rouge-1", "rouge-2")
-    estimate_share = 1.0
+    # The estimate sees only the likeliest few tokens, and much of a loss in perplexity is among the rest.
+    estimate_share = 2.0
 
     def examples(self, table: Table, columns: Columns) -> Examples:
         examples, column = (
@@ -148,14 +149,13 @@ class Continuation(TextToText):
         )
         if examples.labels is not None or columns.no_labels or plain(table.columns[column or 0]) in SOURCE_NAMES:
             return examples
-        return replace(examples, labels=np.fromiter([()] * len(examples), object))
+        return replace(examples, labels=objects([()] * len(examples)))
+
+    def is_own_label(self, examples: Examples) -> bool:
+        return examples.labels is not None and not any(examples.labels)
 
     def metrics_for(self, examples: Examples) -> Sequence[Metric]:
-        return (
-            ("perplexity",)
-            if examples.labels is not None and not any(examples.labels)
-            else super().metrics_for(examples)
-        )
+        return ("perplexity",) if self.is_own_label(examples) else super().metrics_for(examples)
 
 
 def _written_greedily(model: Generator, starts: list[Start], examples: Examples) -> list[list[int]]:

@@ -152,6 +152,10 @@ class Task:
         """Return the output that is right for each of the inputs, where labels say so."""
         return None
 
+    def is_own_label(self, examples: Examples) -> bool:
+        """Whether the rows are scored by themselves, so that an original which memorised them is only a harder test."""
+        return False
+
     # Scoring
 
     def observe(self, model: Any, examples: Examples, original: Outputs | None = None) -> Outputs:

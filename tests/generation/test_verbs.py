@@ -19,7 +19,8 @@ TRAIN, DEV = writers.sentences(200, seed=3), writers.sentences(120, seed=4)
 SHORT = {"max_new_tokens": 16}
 
 
-def rows_for(family, texts):
+def rows_for(family, count, seed):
+    texts = writers.corpus(family, count, seed)
     return [{"source": text, "target": text} for text in texts] if family == "bart" else texts
 
 
@@ -73,7 +74,7 @@ def test_pairs_read_alike_from_columns_and_from_two_files(cli, writer, tmp_path)
 @pytest.mark.parametrize("family", ["gpt2", "bart"])
 def test_the_gate_passes_int8_and_fails_a_gutted_model(writer, family, labelled, tmp_path):
     model, original, bundle = writer(family)
-    rows, options = rows_for(family, DEV), {"no_labels": not labelled, **SHORT}
+    rows, options = rows_for(family, 120, 4), {"no_labels": not labelled, **SHORT}
     compress.eval(original, rows, save=tmp_path / "baseline.json", **options)
     gutted = compress.prune(model, TRAIN, heads=1, ffn=1, out=tmp_path / "gutted", **SHORT)
     sound, broken = (compress.check(x, tmp_path / "baseline.json", rows, **options) for x in (bundle, gutted))
@@ -94,8 +95,8 @@ def test_a_baseline_holds_no_tokens_in_the_clear(writer, tmp_path):
 def test_run_gives_a_bundle_that_every_verb_takes(cli, writer, family, tmp_path):
     stages = "stages=[{stage: prune, speedup: 1.15, tokens: 2000}, {stage: distill, steps: 2}, {stage: quantize}]"
     settings = {"set": [stages, "training.batch_tokens=256"], "max_drop": 200, "prefix": "bal ", **SHORT}
-    judged = rows_for(family, DEV) if family == "bart" else None
-    run = compress.run(writer(family)[0], rows_for(family, TRAIN), eval=judged, out=tmp_path / "out", **settings)
+    judged = rows_for(family, 120, 4) if family == "bart" else None
+    run = compress.run(writer(family)[0], rows_for(family, 200, 3), eval=judged, out=tmp_path / "out", **settings)
     assert run.passed and run.model.parameters < run.original.parameters
     model = edge_runtime.load(run.path)
     assert model.settings["prefix"] == "bal "
@@ -121,9 +122,11 @@ def test_uneven_and_empty_blocks_reload_and_export(family, tmp_path):
 
 @pytest.mark.parametrize("family", ["gpt2", "bart"])
 def test_a_shallower_decoder_learns_from_its_teacher(writer, family, tmp_path):
-    model, rows = writer(family)[0], rows_for(family, DEV)
+    model, rows = writer(family)[0], rows_for(family, 120, 4)
     settings = {"batch_tokens": 512, "learning_rate": 1e-3, "eval": rows, **SHORT}
-    before, after = (compress.distill(model, TRAIN, steps=n, out=tmp_path / str(n), **settings) for n in (1, 60))
+    before, after = (
+        compress.distill(model, rows_for(family, 200, 3), steps=n, out=tmp_path / str(n), **settings) for n in (1, 60)
+    )
     assert len(Source(after).checkpoint.model.layers) == 1
     assert after.comparison.estimated_drop < 0.7 * before.comparison.estimated_drop
 
