@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_runtime.model import softmax
+from edge_runtime.model import likeliest, softmax
 
 # What transformers' pipelines allow a model that sets no length.
 DEFAULT_NEW_TOKENS = 256
@@ -111,9 +111,8 @@ class Controls:
     def for_sampling(self, scores: np.ndarray, fewest: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Return the tokens that one row may sample, and their logits."""
         count = min(max(self.top_k, fewest), len(scores)) if self.top_k else len(scores)
-        tokens = np.argpartition(scores, -count)[-count:] if count < len(scores) else np.arange(count)
+        tokens = likeliest(scores, count) if self.top_k or self.top_p < 1 or self.min_p else np.arange(count)
         if self.top_p < 1 or self.min_p:
-            tokens = tokens[np.argsort(-scores[tokens])]
             chances = softmax(scores[tokens] / self.temperature)
             allowed = (chances.cumsum() - chances < self.top_p) & (chances >= self.min_p * chances[0])
             tokens = tokens[: max(allowed.sum(), fewest)]

@@ -11,6 +11,8 @@ from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
 Settings = Mapping[str, Any]
 """What a task needs beyond its labels, as the manifest stores it."""
 
+RUN = 64
+
 
 class TextModel:
     """Call it with one input or a list of them. It holds no state, so threads may share it."""
@@ -67,8 +69,15 @@ def likeliest(scores: np.ndarray, count: int) -> np.ndarray:
     """Return the indices of the highest scores, the highest first."""
     if count < 1:
         raise ValueError(f"top_k must be at least 1, not {count}.")
-    best = np.sort(np.argpartition(-scores, count)[:count]) if count < len(scores) else np.arange(len(scores))
+    best = np.arange(len(scores)) if len(scores) < RUN * max(count, RUN) else _contenders(scores, count)
+    best = np.sort(best[np.argpartition(-scores[best], count)[:count]]) if count < len(best) else best
     return best[np.argsort(-scores[best], kind="stable")]
+
+
+def _contenders(scores: np.ndarray, count: int) -> np.ndarray:
+    """No score can be among the best that is below the peaks of `count` runs. That rules most out quickly."""
+    peaks = scores[: len(scores) // RUN * RUN].reshape(RUN, -1).max(0)
+    return np.flatnonzero(~(scores < np.partition(peaks, -count)[-count]))
 
 
 def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:

@@ -26,7 +26,7 @@ class Context(NamedTuple):
     """From `kernels.padding_bias`. In a step of decoding, the new tokens' places instead, (rows, new)."""
     source: Tensor | None = None
     """The encoder's output."""
-    source_padding: Tensor | None = None
+    source_mask: Tensor | None = None
     cache: dict[nn.Module, KeysAndValues] | None = None
     """In a step of decoding, each attention block's own."""
 
@@ -113,9 +113,9 @@ class CrossAttention(Attention):
         return keys, values
 
     def inner(self, x: Tensor, context: Context) -> Tensor:
-        assert context.source_padding is not None
+        assert context.source_mask is not None
         memory = self.remember(context.source) if context.source is not None else (context.cache or {})[self]
-        return kernels.attend_to_source(self.query(x), memory, context.source_padding)
+        return kernels.attend_to_source(self.query(x), memory, context.source_mask)
 
 
 class FeedForward(Block):

@@ -44,8 +44,10 @@ def fused(enabled: bool = True) -> Iterator[None]:
 
 def padding_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
     """Turn a (batch, length) mask of ones and zeros into the form that `attend` takes."""
-    if _fusing.get():
-        return mask.to(torch.int32)
+    return mask.to(torch.int32) if _fusing.get() else _as_bias(mask, dtype)
+
+
+def _as_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
     return ((mask.to(dtype) - 1) * -MASKED)[:, None, None, :]
 
 
@@ -103,14 +105,17 @@ def attend_to_past(
     return _mixed(_weights(positions.turned(q, places), keys, bias, group), values, group), (keys, values)
 
 
-def attend_to_source(q: Tensor, memory: KeysAndValues, padding: Tensor) -> Tensor:
-    """q: (sources * beams, few, inner). A source's beams attend as its tokens would, and share its memory."""
-    (keys, values), by_source = memory, q.reshape(padding.shape[0], -1, q.shape[2])
-    if _fusing.get():
-        y = _operator("MultiHeadAttention", by_source, keys, values, None, padding, num_heads=keys.shape[1])
-    else:
-        y = _mixed(_weights(by_source, keys, padding, 1), values, 1)
-    return y.reshape(q.shape)
+def attend_to_source(q: Tensor, memory: KeysAndValues, mask: Tensor) -> Tensor:
+    """q: (sources * beams, few, inner). mask: (sources, length). A source's beams share its memory.
+
+    There is no fused form: for so few queries, MultiHeadAttention spends longer copying the memory than this takes.
+    """
+    keys, values = (x[:, :, None] for x in memory)
+    heads, size = keys.shape[1], keys.shape[4]
+    queries = q.reshape(mask.shape[0], -1, q.shape[1], heads, size).permute(0, 3, 1, 2, 4)
+    scores = queries @ keys.transpose(3, 4) * size**-0.5
+    weights = (scores + _as_bias(mask, scores.dtype)[:, None]).softmax(-1)
+    return (weights @ values).permute(0, 2, 3, 1, 4).reshape(q.shape)
 
 
 def _weights(q: Tensor, keys: Tensor, bias: Tensor, group: int) -> Tensor:

@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from compress.hardware import using_threads
-from compress.model import kernels
 from compress.model.blocks import Attention, Context
 from compress.model.recording import Batch, as_batch
 from compress.model.transformer import Transformer
@@ -54,8 +53,7 @@ class Stepping(nn.Module):
             for name, block in self._blocks(kind)
         }
         state = self.model.embeddings(inputs["input_ids"], None, inputs["positions"])
-        padding = kernels.padding_bias(inputs["source_mask"], state.normed.dtype) if self.has_memory else None
-        x = self.model.through_blocks(state, Context(inputs["positions"], None, padding, cache))
+        x = self.model.through_blocks(state, Context(inputs["positions"], None, inputs.get("source_mask"), cache))
         logits = self.model.head(x.index_select(1, inputs["focus"]), inputs["positions"], None)
         blocks = self._blocks("attention")
         return {"logits": logits} | {f"present.{n}.{part}": x for n, b in blocks for part, x in zip(PARTS, cache[b])}

@@ -96,9 +96,7 @@ class Transformer(nn.Module):
         padding = self.padding(attention_mask, state.normed.dtype)
         if self.encoder is None or source_mask is None:
             return state, Context(padding)
-        return state, Context(
-            padding, self.encoder(source_ids, source_mask), kernels.padding_bias(source_mask, padding.dtype)
-        )
+        return state, Context(padding, self.encoder(source_ids, source_mask), source_mask)
 
     def padding(self, mask: Tensor, dtype: torch.dtype) -> Tensor:
         if not self.architecture.is_causal:
