@@ -12,12 +12,12 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import toys
+from conformance.inputs import LONG, PAIRS, TEXTS
+from conformance.vocabularies import SIZE, every_tokenizer
 
 import compress
 import edge_runtime
 from compress.sources import Source
-from conformance.inputs import LONG, PAIRS, TEXTS
-from conformance.vocabularies import SIZE, every_tokenizer
 from edge_runtime.windows import WindowEncoder
 
 MAX_LENGTH = 48

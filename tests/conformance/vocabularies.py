@@ -8,13 +8,13 @@ from collections import Counter
 import sentencepiece
 import tokenizers
 import transformers
+from conformance.inputs import TEXTS
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from compress.data.samples import own_sentences
-from conformance.inputs import TEXTS
 
 SIZE = 700
-"""All have as many tokens, so that one graph serves each of them."""
+"""None has more tokens, so that one graph serves each of them."""
 # Some of the inputs' characters are left out, so that there are unknown tokens.
 CORPUS = [
     *own_sentences(),
