@@ -1,0 +1,28 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { loaderOn } from "../bundle.js";
+import { BundleError } from "../manifest.js";
+import { fromUrl, type Reader } from "../sources.js";
+
+export * from "../public.js";
+
+// ONNX Runtime's native builds send telemetry unless this is set before they start.
+process.env.ORT_DISABLE_TELEMETRY ??= "1";
+
+/** Load a bundle from a folder, a URL, or its files' bytes. */
+export const load = loaderOn({
+  runtime: () => import("onnxruntime-web"),
+  reader(address, options) {
+    if (/^https?:/i.test(String(address))) return fromUrl(new URL(address), options);
+    return fromFolder(/^file:/i.test(String(address)) ? fileURLToPath(address) : String(address));
+  },
+});
+
+function fromFolder(where: string): Reader {
+  const failed = (error: NodeJS.ErrnoException) => {
+    if (error.code === "ENOENT" || error.code === "ENOTDIR") return undefined;
+    throw new BundleError(`Cannot read ${where}: ${error.message}`, { cause: error });
+  };
+  return { where, read: (file) => readFile(join(where, file)).catch(failed) };
+}
