@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import toys
 from conformance.inputs import LONG, PAIRS, TEXTS
 from conformance.vocabularies import SIZE, every_tokenizer
+from conformance.writing import exported_writers, writing_calls
 
 import compress
 import edge_runtime
@@ -55,22 +56,24 @@ def calls(task, mask):
     return texts + pairs + [(text, chosen) for text in some for chosen in ({"top_k": 2}, {"threshold": 0.3})]
 
 
+def case(model, whole, text, options):
+    if isinstance(text, list):
+        found, answer = {"messages": text}, model(text, **options)
+    else:
+        parts = [text] if isinstance(text, str) else text
+        rows = [{"ids": row.ids, "segments": row.segments} for row in model.encoder.encode([text])]
+        found = dict(zip(("text", "pair"), parts)) | {"rows": rows, "offsets": whole.document(text).offsets}
+        answer = model(*parts, **options)
+    details = {"details": vars(answer)} if isinstance(answer, edge_runtime.Generated) else {}
+    return found | {"options": options, "answer": answer} | details
+
+
 def write_cases(folder, tolerance):
     model = edge_runtime.load(folder / "bundle", threads=1)
     whole = WindowEncoder((folder / "bundle/tokenizer.json").read_text(encoding="utf-8"), sys.maxsize, 0)
-    cases = []
-    for text, options in calls(model.task, model.settings.get("mask")):
-        parts = [text] if isinstance(text, str) else text
-        cases.append(
-            {
-                **dict(zip(("text", "pair"), parts)),
-                "options": options,
-                "rows": [{"ids": row.ids, "segments": row.segments} for row in model.encoder.encode([text])],
-                "offsets": whole.document(text).offsets,
-                "answer": model(*parts, **options),
-            }
-        )
-    suite = {"task": model.task, "tolerance": tolerance, "cases": cases}
+    writes = isinstance(model, edge_runtime.Generator)
+    asked = writing_calls(model) if writes else calls(model.task, model.settings.get("mask"))
+    suite = {"task": model.task, "tolerance": tolerance, "cases": [case(model, whole, *call) for call in asked]}
     content = json.dumps(suite, ensure_ascii=False, default=lambda array: array.tolist())
     (folder / "cases.json").write_text(content, encoding="utf-8")
 
@@ -92,6 +95,9 @@ def generate(out):
             )
             replace(exported, interface=interface).save(folder / "bundle")
             write_cases(folder, FLOAT_TOLERANCE)
+    for name, exported in exported_writers(tokenizers):
+        exported.save(out / name / "bundle")
+        write_cases(out / name, FLOAT_TOLERANCE)
     for target in ("cpu", "web"):
         folder = out / f"embeddings-int8-{target}"
         compress.quantize(out / "embeddings-wordpiece/bundle", target=target, out=folder / "bundle", overwrite=True)

@@ -91,17 +91,17 @@ async function readManifest({ where, read }: Reader, expected?: Task): Promise<M
 }
 
 async function readFiles({ where, read }: Reader, { checksums }: Manifest, { onProgress }: Downloading) {
-  const verified = async (file: string) => {
+  const files: Record<string, Uint8Array> = {};
+  for (const file of new Set([TOKENIZER_FILE, GRAPH_FILE, ...Object.keys(checksums)])) {
     const bytes = /[/\\]/.test(file) ? undefined : await read(file);
     if (!bytes) throw new BundleError(`${where} lacks ${file}. ${REPAIR}`);
     onProgress?.({ file, loaded: bytes.length, total: bytes.length });
     if ((await checksum(bytes)) !== checksums[file]) {
       throw new BundleError(`The ${file} of ${where} does not match its checksum. ${REPAIR}`);
     }
-    return [file, bytes] as const;
-  };
-  const names = new Set([GRAPH_FILE, TOKENIZER_FILE, ...Object.keys(checksums)]);
-  return Object.fromEntries(await Promise.all([...names].map(verified)));
+    files[file] = bytes;
+  }
+  return files;
 }
 
 async function readTokenizer(bytes: Uint8Array): Promise<Tokenizer> {

@@ -19,7 +19,8 @@ const lowercase: Normalizer = (text) => text.rewrite(/\p{Changes_When_Lowercased
 
 /** Marks that stay at the end of their cluster keep their own offsets. */
 function unicode(form: string): Normalizer {
-  const staysAtEnd = (x: string) => /\P{Cs}/u.test(x.slice(-1)) && x.normalize(form) === x.slice(0, -1).normalize(form) + x.slice(-1);
+  const staysAtEnd = (x: string) =>
+    /\P{Cs}/u.test(x.slice(-1)) && x.normalize(form) === x.slice(0, -1).normalize(form) + x.slice(-1);
   return (aligned) => {
     const changing = matches(aligned.text, CLUSTER).map(([start, end]): Span => {
       while (end - start > 1 && staysAtEnd(aligned.text.slice(start, end))) end--;

@@ -1,0 +1,1 @@
+"""The TypeScript host against transformers.js, and against its own bare graph."""
