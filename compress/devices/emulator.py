@@ -30,7 +30,8 @@ def home() -> Path:
 
 
 @contextmanager
-def emulating(cpu: str, counter_file: Path | None = None) -> Iterator[Remote]:
+def qemu_command(cpu: str) -> Iterator[list[str]]:
+    """Yield what goes before a program's command line to run it on this CPU."""
     if cpu not in get_args(Emulated):
         raise InputError(f"--emulate: {unknown('CPU', cpu, list(get_args(Emulated)))}")
     folder = home()
@@ -42,15 +43,19 @@ def emulating(cpu: str, counter_file: Path | None = None) -> Iterator[Remote]:
     with TemporaryDirectory() as root:
         if cpu in ARM_CORES:
             _fill_root(Path(root), folder / "root", cpu)
-            counting = ["-plugin", f"{folder / 'counter.so'},out={counter_file}"] if counter_file else []
-            python = [str(folder / "root/usr/bin/python3.11"), "-s"]
-            qemu = ["qemu-aarch64", "-cpu", cpu, "-L", root, "-E", f"PYTHONPATH={folder / 'site'}", *counting, *python]
+            yield [*loader, str(folder / "qemu/usr/bin/qemu-aarch64"), "-cpu", cpu, "-L", root]
         else:
-            qemu = ["qemu-x86_64", "-cpu", "Haswell", sys.executable]
-        with connect(
-            f"the emulated {cpu}", [*loader, str(folder / "qemu/usr/bin" / qemu[0]), *qemu[1:], "-c", BOOTSTRAP]
-        ) as device:
-            yield device
+            yield [*loader, str(folder / "qemu/usr/bin/qemu-x86_64"), "-cpu", "Haswell"]
+
+
+@contextmanager
+def emulating(cpu: str, counter_file: Path | None = None) -> Iterator[Remote]:
+    folder, python = home(), [sys.executable]
+    if cpu in ARM_CORES:
+        counting = ["-plugin", f"{folder / 'counter.so'},out={counter_file}"] if counter_file else []
+        python = ["-E", f"PYTHONPATH={folder / 'site'}", *counting, str(folder / "root/usr/bin/python3.11"), "-s"]
+    with qemu_command(cpu) as qemu, connect(f"the emulated {cpu}", [*qemu, *python, "-c", BOOTSTRAP]) as device:
+        yield device
 
 
 def count_instructions(cpu: str, bundles: list[Path], texts: list[Text], options: dict[str, Any]) -> list[float | None]:

@@ -36,8 +36,8 @@ def set_up(mirror: str | None = None) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent) as scratch:
         staged = Path(scratch, "emulator")
-        _unpack(mirror or MIRROR, "amd64", staged / "qemu", "qemu-user")
-        _unpack(mirror or MIRROR, "arm64", staged / "root", "python3.11", "libstdc++6")
+        unpack(mirror or MIRROR, "amd64", staged / "qemu", "qemu-user")
+        unpack(mirror or MIRROR, "arm64", staged / "root", "python3.11", "libstdc++6")
         log.info("Fetching the ARM wheels")
         arm = ["--python-version=3.11", "--platform=manylinux_2_28_aarch64", "--platform=manylinux2014_aarch64"]
         _run(
@@ -60,7 +60,7 @@ def set_up(mirror: str | None = None) -> Path:
     return folder
 
 
-def _unpack(mirror: str, architecture: str, folder: Path, *packages: str) -> None:
+def unpack(mirror: str, architecture: str, folder: Path, *packages: str, suite: str = SUITE) -> None:
     """apt works on a state of its own here, so it checks signatures and leaves the system's packages alone."""
     log.info(f"Fetching {', '.join(packages)} for {architecture}")
     folder.mkdir(parents=True)
@@ -68,7 +68,7 @@ def _unpack(mirror: str, architecture: str, folder: Path, *packages: str) -> Non
         for name in ("lists/partial", "archives/partial"):
             Path(state, name).mkdir(parents=True)
         Path(state, "status").touch()
-        Path(state, "sources.list").write_text(f"deb [arch={architecture} signed-by={KEYRING}] {mirror} {SUITE} main\n")
+        Path(state, "sources.list").write_text(f"deb [arch={architecture} signed-by={KEYRING}] {mirror} {suite} main\n")
         settings = {
             **dict.fromkeys(("APT::Architecture", "APT::Architectures"), architecture),
             "APT::Sandbox::User": getpass.getuser(),
