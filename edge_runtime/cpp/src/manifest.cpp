@@ -1,0 +1,84 @@
+#include "manifest.hpp"
+
+#include <mbedtls/md.h>
+
+#include <array>
+#include <fstream>
+#include <set>
+
+#include "edge_runtime/model.hpp"
+
+namespace edge_runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kFormatVersion = 2;
+
+[[noreturn]] void reject(const fs::path& path, const std::string& reason) {
+  throw Error(EDGE_BAD_BUNDLE, path.string() + " " + reason);
+}
+
+std::string sha256(const fs::path& path) {
+  std::array<unsigned char, 32> digest{};
+  if (mbedtls_md_file(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), path.c_str(), digest.data()) != 0) {
+    reject(path, "cannot be read.");
+  }
+  std::string hex;
+  for (unsigned char byte : digest) hex += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  return hex;
+}
+
+void verify(const fs::path& folder, std::map<std::string, std::string> checksums) {
+  checksums.insert({{kGraphFile, ""}, {kTokenizerFile, ""}});
+  for (const auto& [name, checksum] : checksums) {
+    if (fs::path(name).has_parent_path() || !fs::is_regular_file(folder / name)) {
+      reject(folder, "lacks " + name + ". Copy or build the bundle again.");
+    }
+    if (sha256(folder / name) != checksum) {
+      reject(folder / name, "does not match its checksum. Copy or build the bundle again.");
+    }
+  }
+}
+
+Task task_called(const std::string& name, const fs::path& folder) {
+  if (std::set<std::string>{"text-classification", "multi-label-classification", "regression", "reranking"}.count(
+          name)) {
+    return Task::kClassification;
+  }
+  if (name == "token-classification") return Task::kTagging;
+  if (name == "question-answering") return Task::kAnswering;
+  if (name == "embeddings") return Task::kEmbeddings;
+  reject(folder, "is for " + name + ", which has no C++ runtime. Run it from Python or JavaScript.");
+}
+
+}  // namespace
+
+nlohmann::json read_json(const fs::path& path) { return nlohmann::json::parse(std::ifstream(path, std::ios::binary)); }
+
+Manifest read_manifest(const fs::path& folder) {
+  if (!fs::is_regular_file(folder / "manifest.json")) reject(folder, "is not a bundle: it has no manifest.json.");
+  nlohmann::json fields = read_json(folder / "manifest.json");
+  const std::string format = fields.at("format");
+  if (format != "compress-bundle") reject(folder, "has format " + format + ". It is not a bundle.");
+  if (const double version = fields.at("format_version"); version > kFormatVersion) {
+    reject(folder, "has format version " + fields.at("format_version").dump() + ". This runtime reads version " +
+                       std::to_string(kFormatVersion) + ": upgrade it.");
+  }
+  const Task task = task_called(fields.at("task"), folder);
+  verify(folder, fields.at("checksums"));
+  if ((task == Task::kClassification || task == Task::kTagging) && fields.at("labels").empty())
+    throw std::runtime_error("it has no labels");
+  if (!fields.at("max_length").is_number_unsigned()) throw std::runtime_error("max_length is not a count");
+  nlohmann::json& settings = fields["settings"];
+  return {fields.at("task"),
+          task,
+          fields.at("labels"),
+          fields.at("max_length"),
+          settings["prompts"].is_null() ? nlohmann::json::object() : settings["prompts"],
+          settings["default_prompt_name"].is_null() ? "" : settings["default_prompt_name"].get<std::string>(),
+          fields.at("precision") == "fp32",
+          std::move(fields.at("references"))};
+}
+
+}  // namespace edge_runtime
