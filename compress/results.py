@@ -201,6 +201,8 @@ class Written(BaseModel):
     download_mb: float | None = None
     layers: list[dict[str, Any]] = []
     """After quantizing: each layer's measured error, and the precision that it got."""
+    misread: list[str] = []
+    """For a phone file: the kinds of character to which its tokenizer gives other ids."""
 
 
 class Candidate(BaseModel):

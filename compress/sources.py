@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import edge_runtime
 from compress.errors import InputError
+from compress.exporting.mobile_file import PhoneFile, is_phone_file
 from compress.folders import CHECKPOINT_FILE, REPORT_FILE, stored_format
 from compress.progress import Clock
 from edge_runtime import BundleError, TextModel
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 Model = Any
 """A path, a Hugging Face id, a transformers model, or the result of another verb."""
-Kind = Literal["bundle", "checkpoint", "torchscript", "onnx", "transformers", "live"]
+Kind = Literal["bundle", "checkpoint", "torchscript", "mobile", "onnx", "transformers", "live"]
 # Tasks that differ only in what is done with the graph's outputs.
 _INTERCHANGEABLE = (
     {"text-classification", "zero-shot-classification"},
@@ -66,6 +67,8 @@ class Source:
             raise InputError(f"{path} is a run's folder. Give {path / 'bundle'} or {path / 'checkpoint'}.")
         if stored_format(path) == "compress-torchscript":
             return "torchscript"
+        if is_phone_file(path):
+            return "mobile"
         trainable = any(path.glob("*.safetensors")) or any(path.glob("pytorch_model*.bin"))
         return "onnx" if path.suffix == ".onnx" or (any(path.glob("*.onnx")) and not trainable) else "transformers"
 
@@ -106,7 +109,7 @@ class Source:
     def described(self) -> "Described":
         """Its task, labels and settings. A bundle gives them without being loaded."""
         if self.kind != "bundle":
-            return self.predictor() if self.kind == "torchscript" else self.interface
+            return self.predictor() if self.kind in ("torchscript", "mobile") else self.interface
         with _bundle_errors():
             manifest = read_manifest(Path(self.model))
         return replace(manifest, task=self._task_for(manifest))
@@ -124,6 +127,11 @@ class Source:
             return self.checkpoint.predictor()
         if self.kind == "onnx":
             return self._read.predictor(threads)
+        if self.kind == "mobile":
+            model = PhoneFile(Path(self.model), threads).predictor()
+            if self._task_for(model) != model.task:
+                raise InputError(f"{self.name} is a phone file for {model.task}. For {self.task}, give its bundle.")
+            return model
         if self.kind == "torchscript":
             from compress.exporting.torchscript import load_torchscript
 
@@ -141,8 +149,8 @@ class Source:
         from compress.exporting.bundles import read_bundle
         from compress.exporting.optimum import read_optimum
 
-        if self.kind == "torchscript":
-            raise InputError(f"{self.name} is already exported (torchscript). Give the model that it was made from.")
+        if self.kind in ("torchscript", "mobile"):
+            raise InputError(f"{self.name} is already exported ({self.kind}). Give the model that it was made from.")
         if self.kind == "onnx":
             return read_optimum(Path(self.model), self.task)
         with _bundle_errors():

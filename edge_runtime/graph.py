@@ -23,8 +23,13 @@ class Graph(Protocol):
 
 
 class OnnxGraph:
-    def __init__(self, model: Path | bytes, threads: int | None = None, target: str = "cpu") -> None:
+    def __init__(
+        self, model: Path | bytes, threads: int | None = None, target: str = "cpu", operators: str | None = None
+    ) -> None:
+        """`operators` is a library of custom operators that the graph needs."""
         options = onnxruntime.SessionOptions()
+        if operators:
+            options.register_custom_ops_library(operators)
         options.intra_op_num_threads = threads or _cores_if_confined()
         options.log_severity_level = 3
         # Worker threads stop spinning between calls, so that an idle model costs the app nothing.
@@ -33,24 +38,24 @@ class OnnxGraph:
         if target == "cuda" and CUDA in onnxruntime.get_available_providers():
             onnxruntime.preload_dlls()
             providers.insert(0, CUDA)
-        self._session = onnxruntime.InferenceSession(model, options, providers=providers)
-        self.on_gpu = CUDA in self._session.get_providers()
+        self.session = onnxruntime.InferenceSession(model, options, providers=providers)
+        self.on_gpu = CUDA in self.session.get_providers()
         # A web bundle scales all of a call's tokens together, so a batch would change each row's answer.
         self.batch_tokens = GPU_BATCH_TOKENS if self.on_gpu else 1 if target == "web" else BATCH_TOKENS
-        self.inputs = [value.name for value in self._session.get_inputs()]
-        self.outputs = [value.name for value in self._session.get_outputs()]
-        self.shapes = {value.name: value.shape for value in self._session.get_outputs()}
+        self.inputs = [value.name for value in self.session.get_inputs()]
+        self.outputs = [value.name for value in self.session.get_outputs()]
+        self.shapes = {value.name: value.shape for value in self.session.get_outputs()}
 
     def run(self, inputs: Arrays) -> Arrays:
-        return dict(zip(self.outputs, self._session.run(self.outputs, {name: inputs[name] for name in self.inputs})))
+        return dict(zip(self.outputs, self.session.run(self.outputs, {name: inputs[name] for name in self.inputs})))
 
     def bind(self, inputs: Arrays, outputs: Arrays) -> Callable[[], None]:
         """Return a call that reads these very arrays and writes into those. The caller keeps them alive."""
-        binding = self._session.io_binding()
+        binding = self.session.io_binding()
         for bind, arrays in ((binding.bind_input, {n: inputs[n] for n in self.inputs}), (binding.bind_output, outputs)):
             for name, array in arrays.items():
                 bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-        return partial(self._session.run_with_iobinding, binding)
+        return partial(self.session.run_with_iobinding, binding)
 
 
 def _cores_if_confined() -> int:

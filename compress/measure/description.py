@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from compress.exporting.mobile_file import PhoneFile
 from compress.folders import EXPORT_FILE
 from compress.measure.footprint import folder_bytes
 from compress.results import Description
@@ -20,10 +21,13 @@ if TYPE_CHECKING:
 def describe(source: Source) -> Description:
     if source.is_trainable:
         description = describe_checkpoint(source.checkpoint)
-    elif source.kind == "torchscript":
+    elif source.kind in ("torchscript", "mobile"):
         model = source.predictor()
+        precision = (
+            model.graph.facts["precision"] if isinstance(model.graph, PhoneFile) else precision_of(Path(source.model))
+        )
         facts: dict[str, Any] = {"task": model.task, "labels": model.labels, "max_length": model.encoder.max_length}
-        description = Description(kind=source.kind, precision=precision_of(Path(source.model)), **facts)
+        description = Description(kind=source.kind, precision=precision, **facts)
     else:
         description = describe_exported(source.exported())
     description.kind = source.kind

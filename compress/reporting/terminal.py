@@ -45,6 +45,8 @@ def show_written(written: Written) -> None:
     if in_float := sum(layer["precision"] == "fp32" for layer in written.layers):
         print(f"{in_float} of {len(written.layers)} layers stay in float, as INT8 would move the outputs too far.")
     print(f"On {written.compared_on}: {written.comparison.agreement:.1f}% agreement. {_drop(written.comparison)}")
+    if written.misread:
+        print(f"The phone's tokenizer gives other ids for: {', '.join(written.misread)}.")
     print(f"Wrote {written.path}")
 
 

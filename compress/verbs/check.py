@@ -130,8 +130,9 @@ def _in_the_order_of(theirs: Described, ours: Described, outputs: Outputs) -> Ou
 
 
 def _megabytes(source: Source) -> float:
-    if source.kind == "torchscript":
-        return folder_bytes(Path(source.model)) / 1e6
+    if source.kind in ("torchscript", "mobile"):
+        path = Path(source.model)
+        return (folder_bytes(path) if path.is_dir() else path.stat().st_size) / 1e6
     with as_bundle(source) as folder:
         return folder_bytes(folder) / 1e6
 

@@ -1,13 +1,13 @@
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
-from compress.choices import Format, Task
+from compress.choices import Format
 from compress.errors import InputError
 from compress.folders import Output
 from compress.results import Written
 from compress.settings import unknown
 from compress.sources import Model, Source
-from compress.verbs.arguments import recipe_from
+from compress.verbs.arguments import Data, Reading, recipe_from
 
 
 def export(
@@ -17,23 +17,30 @@ def export(
     format: Format = "onnx",
     int8: bool = False,
     standard: bool = False,
-    task: Task | None = None,
-    prefix: str | None = None,
+    data: Data | None = None,
     tokenizer: Any = None,
     overwrite: bool = False,
+    **options: Unpack[Reading],
 ) -> Written:
-    """Write a bundle, a TorchScript folder or a folder that Optimum loads.
+    """Write a bundle, a TorchScript folder, a folder that Optimum loads or a phone file.
 
     `int8` is for TorchScript. `standard` leaves out ONNX Runtime's own operators, for other engines.
+    `data` is for the phone file, which is refused if its tokenizer changes an answer there.
     """
-    recipe_from({"task": task})
+    recipe = recipe_from(options)
     if format not in get_args(Format):
         raise InputError(f"Exporting: {unknown('format', format, list(get_args(Format)))}")
     if int8 and format != "torchscript":
         raise InputError("--int8 is for TorchScript. For ONNX, use compress quantize.")
-    source, output = Source(model, tokenizer, task=task, prefix=prefix), Output(out, overwrite)
+    if data is not None and format != "mobile":
+        raise InputError("--data is for --format mobile, whose tokenizer is checked on it.")
+    source, output = Source(model, tokenizer, task=recipe.task, prefix=recipe.prefix), Output(out, overwrite)
     if standard and not source.is_trainable:
         raise InputError(f"{source.name} is already exported. For --standard, give the model that it was made from.")
+    if format == "mobile":
+        from compress.verbs.export_mobile import export_mobile
+
+        return export_mobile(source, output, data, recipe, fused=not standard)
 
     from compress.verbs.outcome import Baseline
 
