@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.21)
+project(Overhead LANGUAGES C CXX)
+add_subdirectory(../../edge_runtime/cpp host)
+include(../../edge_runtime/cpp/cmake/EdgeRuntimeLibraries.cmake)
+add_executable(overhead overhead.cpp)
+target_link_libraries(overhead PRIVATE EdgeRuntime::edge_runtime EdgeRuntime::onnxruntime)

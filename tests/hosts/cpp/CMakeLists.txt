@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.21)
+project(Replay LANGUAGES C CXX)
+add_compile_options(-Wall -Wextra -Werror)
+add_subdirectory(../../../edge_runtime/cpp host)
+add_executable(replay replay.c)
+target_link_libraries(replay PRIVATE EdgeRuntime::edge_runtime)
