@@ -34,7 +34,9 @@ int main(int, char** arguments) {
   const std::filesystem::path bundle = arguments[1];
   const edge_runtime::Model model(bundle, 1);
   const Ort::Env environment;
-  Ort::Session session(environment, (bundle / "model.onnx").c_str(), Ort::SessionOptions().SetIntraOpNumThreads(1));
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1);
+  Ort::Session session(environment, (bundle / "model.onnx").c_str(), options);
   const char *names[] = {"input_ids", "attention_mask", "token_type_ids"}, *output = "scores";
 
   std::vector<Input> inputs;

@@ -70,13 +70,13 @@ def _wordpiece(editor: Editor, description: Part, tokenizer: Tokenizer, text: ir
 
 def _unigram(editor: Editor, description: Part, tokenizer: Tokenizer, text: ir.Value) -> ir.Value:
     try:
-        from sentencepiece.sentencepiece_model_pb2 import ModelProto
+        from sentencepiece import sentencepiece_model_pb2
     except ImportError as error:
         raise missing_extra("mobile", "A phone file") from error
     # SentencePiece strips and squeezes spaces by itself, which is all that converted tokenizers use these two for.
     steps = _steps(description, "normalizer", {"Precompiled", "Strip", "Replace"})
     _steps(description, "pre_tokenizer", {"WhitespaceSplit", "Metaspace"})
-    proto, model = ModelProto(), description["model"]
+    proto, model = sentencepiece_model_pb2.ModelProto(), description["model"]  # type: ignore[attr-defined]
     proto.normalizer_spec.precompiled_charsmap = base64.b64decode(
         steps.get("Precompiled", {}).get("precompiled_charsmap", "")
     )

@@ -2,6 +2,7 @@ import json
 import random
 import re
 import shutil
+import subprocess
 from itertools import groupby
 from pathlib import Path
 
@@ -231,6 +232,11 @@ def test_bad_calls_return_a_status(sanitized, suite):
     }
     _, *replies = replay(sanitized, [call("load", suite / "embeddings-wordpiece/bundle"), *bad])
     assert [reply[:2] for reply in replies] == [(BAD_INPUT, message) for message in bad.values()]
+
+
+def test_the_library_turns_telemetry_off_as_it_loads(sanitized, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    assert subprocess.run(sanitized, stdin=subprocess.DEVNULL).returncode == 0
 
 
 def test_a_new_project_follows_the_docs(bundle, tmp_path):

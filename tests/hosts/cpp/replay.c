@@ -22,6 +22,7 @@ static void print_string(const char* text) {
 }
 
 int main(void) {
+  if (!getenv("ORT_DISABLE_TELEMETRY")) return 1;
   edge_model* model = NULL;
   char name[16];
   edge_answering options;

@@ -9,6 +9,8 @@ template <class Replacement>
 Normalizer each_character(Replacement replacement) {
   return [replacement](const Traced& text) {
     Traced result;
+    result.chars.reserve(text.size());
+    result.origins.reserve(text.size());
     for (size_t at = 0; at < text.size(); ++at) result.push(replacement(text.chars[at]), text.origins[at]);
     return result;
   };
