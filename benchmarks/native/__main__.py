@@ -24,7 +24,7 @@ from edge_runtime.text import pad
 
 HERE = Path(__file__).parent
 LIBRARIES = HERE.parents[1] / "build/cpp-libraries" / platform.machine()
-PASSES = 2
+PASSES = 6
 
 
 def cpp_seconds(bundle: Path, texts: list[str], work: Path) -> np.ndarray:
