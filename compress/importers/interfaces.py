@@ -1,9 +1,10 @@
 """Working out a transformers model's task, labels and tokenizer from its configuration."""
 
+import json
 from copy import deepcopy
 from typing import Any
 
-from tokenizers import normalizers
+from tokenizers import Tokenizer, normalizers
 
 from compress.errors import InputError
 from compress.importers.marian_tokenizer import from_marian
@@ -41,11 +42,13 @@ def interface_of(config: Any, tokenizer: Any, name: str, task: str, sentence: Se
         is_marian or hasattr(tokenizer, "backend_tokenizer")
     ):
         raise InputError(f"{name} has no tokenizer. Save one beside the model with tokenizer.save_pretrained().")
-    if len(tokenizer) > config.vocab_size:
+    if set(range(config.vocab_size, len(tokenizer))) - {*tokenizer.all_special_ids}:
         raise InputError(f"The tokenizer of {name} has {len(tokenizer)} tokens, but the model {config.vocab_size}.")
     if tokenizer.truncation_side != "right" and task != "text-generation":
         raise InputError(f"The tokenizer of {name} cuts long texts on the left, which is not supported.")
     backend = from_marian(tokenizer, name) if is_marian else deepcopy(tokenizer.backend_tokenizer)
+    if len(tokenizer) > config.vocab_size:
+        backend = _without_added_tokens_from(backend, config.vocab_size)
     backend.no_padding()
     backend.no_truncation()
     if sentence.lower_case:
@@ -63,6 +66,13 @@ def interface_of(config: Any, tokenizer: Any, name: str, task: str, sentence: Se
     interface = Interface(task, labels if TASKS[task].has_labels else (), backend.to_str(), max_length, settings)
     TASKS[task](interface).check(name)
     return interface
+
+
+def _without_added_tokens_from(backend: Tokenizer, first: int) -> Tokenizer:
+    """A fine-tuned BART may have no row for its mask, which a text could still spell."""
+    description = json.loads(backend.to_str())
+    description["added_tokens"] = [token for token in description["added_tokens"] if token["id"] < first]
+    return Tokenizer.from_str(json.dumps(description))
 
 
 def _squashes(config: Any, task: str, sentence: SentenceModel) -> bool:

@@ -1,6 +1,7 @@
 """A float bundle writes what transformers writes, token for token."""
 
 from collections import Counter
+from copy import deepcopy
 from functools import cache
 
 import numpy as np
@@ -177,3 +178,10 @@ def test_shared_weights_are_stored_once(exported, tmp_path):
     Source(**writers.with_tokenizer(theirs)).checkpoint.save(tmp_path)
     for file in (bundle / "weights.bin", tmp_path / "model.safetensors"):
         assert file.stat().st_size < 1.05 * 4 * theirs.num_parameters()
+
+
+def test_a_special_token_that_the_model_has_no_row_for_is_spelt_out():
+    tokenizer = deepcopy(writers.tokenizer(True))
+    theirs = writers.random_model("bart", vocab_size=len(tokenizer))
+    tokenizer.add_special_tokens({"mask_token": "<mask>"})
+    assert len(compress.predict(theirs, "bal <mask>", tokenizer=tokenizer, min_new_tokens=3, max_new_tokens=3).ids) == 3
