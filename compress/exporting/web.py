@@ -25,10 +25,14 @@ def write_web(exported: Exported, folder: Path) -> None:
     if exported.target == "cuda":
         raise InputError("This bundle is for a GPU. For the web, give the model that it was made from.")
     check_operators(exported.graph, "web")
+    if any(node.op_type == "MatMulNBits" for node in exported.graph.graph.all_nodes()):
+        log.warning("This bundle's kernels are slow on WebAssembly. For speed, export the model that it was made from.")
     write_runtime(folder)
     if exported.precision == "fp32":
         log.info("Quantizing to INT8 for the web")
         exported, _ = quantize(exported, task_of(exported.interface).own_examples(), Quantize(target="web"))
+        if exported.precision == "fp32":
+            log.warning("The web's INT8 kernels would move this model's outputs too far, so it stays in float.")
     exported.save(folder)
     for file in DEMO.iterdir():
         shutil.copyfile(file, folder / file.name)

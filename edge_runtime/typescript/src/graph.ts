@@ -50,7 +50,9 @@ export class Graph {
   }
 
   integers(values: number[], dims = [1, values.length]): Tensor {
-    return new this.runtime.Tensor("int64", new BigInt64Array(values.map(BigInt)), dims);
+    const data = new BigInt64Array(values.length);
+    for (let at = 0; at < values.length; at++) data[at] = BigInt(values[at]);
+    return new this.runtime.Tensor("int64", data, dims);
   }
 
   release(): Promise<void> {

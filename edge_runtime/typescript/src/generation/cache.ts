@@ -13,6 +13,8 @@ const SPARE_TOKENS = 16;
 export class Cache {
   /** Each is (rows, heads, capacity, size). */
   private past: Tensors = {};
+  /** Reordering reuses this, as fresh memory costs more than the copy. */
+  private spare?: Tensor;
   private length = 0;
   private capacity = 0;
 
@@ -30,13 +32,13 @@ export class Cache {
   /** Read the prompt, and return the logits that follow it. */
   async start(prompt: number[]): Promise<Float32Array> {
     for (let at = 0; ; at += PROMPT_TOKENS_AT_ONCE) {
-      const [logits] = await this.step([prompt.slice(at, at + PROMPT_TOKENS_AT_ONCE)]);
+      const logits = await this.step([prompt.slice(at, at + PROMPT_TOKENS_AT_ONCE)]);
       if (this.length === prompt.length) return logits;
     }
   }
 
-  /** Add as many tokens to each row, and return the logits that follow each. */
-  async step(rows: number[][]): Promise<Float32Array[]> {
+  /** Add as many tokens to each row, and return the logits that follow each: (rows, vocabulary). */
+  async step(rows: number[][]): Promise<Float32Array> {
     const { graph } = this;
     const dims = [rows.length, rows[0].length];
     const positions = range(this.length, this.length + dims[1]);
@@ -53,16 +55,16 @@ export class Cache {
       focus: graph.integers([dims[1] - 1], [1]),
     });
     for (const [name, tensor] of Object.entries(present)) this.past[name.replace("present", "past")] = tensor;
-    return rows.map((_, row) => part(logits, row, rows.length));
+    return logits.data as Float32Array;
   }
 
   /** Make each row go on from its parent. */
   follow(parents: number[]): void {
     for (const [name, old] of Object.entries(this.past)) {
-      this.past[name] = this.zeros([parents.length, ...old.dims.slice(1)]);
-      for (const [row, parent] of parents.entries()) {
-        part(this.past[name], row, parents.length).set(part(old, parent, old.dims[0]));
-      }
+      const dims = [parents.length, ...old.dims.slice(1)];
+      const fresh = String(this.spare?.dims) === String(dims) ? (this.spare as Tensor) : this.zeros(dims);
+      for (const [row, parent] of parents.entries()) part(fresh, row, dims[0]).set(part(old, parent, old.dims[0]));
+      [this.past[name], this.spare] = [fresh, old];
     }
   }
 

@@ -109,8 +109,8 @@ export function constrain(c: Controls, scores: Float32Array, history: number[], 
   if (step === (c.forcedBosTokenId.length ? 1 : 0)) ban(c.beginSuppressTokens);
 }
 
-/** The logits to sample from, in which tokens that may not be sampled have -Infinity. */
-export function forSampling(c: Controls, scores: Float32Array, fewest = 1): Float32Array {
+/** Apply the temperature, and ban the tokens that may not be sampled, in place. */
+export function narrow(c: Controls, scores: Float32Array, fewest = 1): void {
   const cutsByChance = c.topP < 1 || c.minP > 0;
   const count = c.topK ? Math.max(c.topK, fewest) : scores.length;
   let tokens = c.topK || cutsByChance ? likeliest(scores, count) : range(0, count);
@@ -120,7 +120,7 @@ export function forSampling(c: Controls, scores: Float32Array, fewest = 1): Floa
     while (sum < c.topP && chances[allowed] >= c.minP * chances[0]) sum += chances[allowed++];
     tokens = tokens.slice(0, Math.max(allowed, fewest));
   }
-  const logits = new Float32Array(scores.length).fill(-Infinity);
-  for (const token of tokens) logits[token] = scores[token] / c.temperature;
-  return logits;
+  const kept = tokens.map((token) => scores[token] / c.temperature);
+  scores.fill(-Infinity);
+  for (const [rank, token] of tokens.entries()) scores[token] = kept[rank];
 }

@@ -1,8 +1,8 @@
 /** Choosing tokens: greedily, by sampling, or by beam search. Each gives what transformers' `generate` gives. */
 
-import { argmax, likeliest, logSoftmax } from "../scores.js";
+import { add, argmax, likeliest, logSoftmax } from "../scores.js";
 import type { Cache } from "./cache.js";
-import { type Controls, constrain, forSampling } from "./controls.js";
+import { type Controls, constrain, narrow } from "./controls.js";
 
 export interface Request {
   prompt: number[];
@@ -29,11 +29,12 @@ async function* tokenByToken(cache: Cache, { prompt, mostNew, controls, ends }: 
   while (true) {
     const last = ids.length + 1 === mostNew;
     constrain(controls, logits, prompt.concat(ids), ids.length, last);
-    const token = argmax(controls.doSample ? perturbed(forSampling(controls, logits)) : logits);
+    if (controls.doSample) narrow(controls, logits);
+    const token = argmax(controls.doSample ? perturbed(logits) : logits);
     ids.push(token);
     yield token;
     if (last || ends(ids)) return;
-    [logits] = await cache.step([[token]]);
+    logits = await cache.step([[token]]);
   }
 }
 
@@ -45,12 +46,12 @@ async function beamSearch(cache: Cache, request: Request): Promise<number[]> {
   const wanted = Math.max(2, 1 + controls.eosTokenId.length) * numBeams;
   let beams: Beam[] = [{ ids: [], score: 0 }];
   let finished: Beam[] = [];
-  let logits = [await cache.start(prompt)];
-  const vocabulary = logits[0].length;
+  let totals = await cache.start(prompt);
+  const vocabulary = totals.length;
 
   for (let length = 1; ; length++) {
-    const totals = new Float32Array(beams.length * vocabulary);
-    for (const [row, beam] of beams.entries()) totals.set(continued(beam, logits[row], request), row * vocabulary);
+    for (const [row, beam] of beams.entries())
+      extend(beam, totals.subarray(row * vocabulary, (row + 1) * vocabulary), request);
     const candidates = likeliest(controls.doSample ? perturbed(totals) : totals, wanted)
       .filter((index) => totals[index] > -Infinity)
       .sort((a, b) => totals[b] - totals[a])
@@ -72,16 +73,17 @@ async function beamSearch(cache: Cache, request: Request): Promise<number[]> {
     if (!going.some(canImprove)) return finished[0]?.ids ?? [];
     beams = going;
     cache.follow(going.map(({ parent }) => parent));
-    logits = await cache.step(going.map(({ ids }) => ids.slice(-1)));
+    totals = await cache.step(going.map(({ ids }) => ids.slice(-1)));
   }
 }
 
-/** A beam's score with each token that might follow it. */
-function continued({ ids, score }: Beam, logits: Float32Array, { prompt, mostNew, controls }: Request): Float32Array {
-  let scores = logSoftmax(logits);
+/** Turn a beam's logits into its score with each token that might follow it. */
+function extend({ ids, score }: Beam, scores: Float32Array, { prompt, mostNew, controls }: Request): void {
+  logSoftmax(scores);
   constrain(controls, scores, prompt.concat(ids), ids.length, ids.length + 1 === mostNew);
-  if (controls.doSample) scores = forSampling(controls, scores, controls.eosTokenId.length + 1);
-  return (controls.renormalizeLogits ? logSoftmax(scores) : scores).map((own) => own + score);
+  if (controls.doSample) narrow(controls, scores, controls.eosTokenId.length + 1);
+  if (controls.renormalizeLogits) logSoftmax(scores);
+  add(scores, score);
 }
 
 /** With Gumbel noise added, the highest logits are a sample without replacement. */
@@ -94,5 +96,9 @@ function perturber({ seed = Math.random() * 2 ** 32 }: Controls): (logits: Float
     bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
     return (((bits ^ (bits >>> 16)) >>> 0) + 0.5) / 2 ** 32;
   };
-  return (logits) => logits.map((logit) => (logit === -Infinity ? logit : logit - Math.log(-Math.log(uniform()))));
+  return (logits) => {
+    const noisy = logits.slice();
+    for (let at = 0; at < noisy.length; at++) if (noisy[at] > -Infinity) noisy[at] -= Math.log(-Math.log(uniform()));
+    return noisy;
+  };
 }

@@ -38,7 +38,11 @@ function split(pattern: RegExp, behavior: Behavior, invert = false): Splitter {
   };
 }
 
-const keep = (words: string) => split(compile({ Regex: words }), "Removed", true);
+function keep(word: string): Splitter {
+  const pattern = compile({ Regex: word });
+  return (text) => matches(text.text, pattern).map((span) => text.slice(span[0], span[1]));
+}
+
 const whole: Splitter = (text) => [text];
 
 export function splitterFor(config: SplitterConfig | null): Splitter {

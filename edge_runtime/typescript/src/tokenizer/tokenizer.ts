@@ -52,21 +52,21 @@ export class Tokenizer {
         .filter((token) => token.normalized)
         .map((token) => ({ ...token, content: normalize(Aligned.of(token.content)).text })),
     );
-    this.wordsOf = (text) =>
-      findRaw(Aligned.of(text))
-        .flatMap((part) => (part.id === undefined ? findNormalized(normalize(part.text)) : part))
-        .flatMap((part) => (part.id === undefined ? split(part.text).map((word) => ({ text: word })) : part));
+    const stages = [(text: Aligned) => findNormalized(normalize(text)), (text: Aligned) => split(text).map(asSection)];
+    this.wordsOf = (text) => stages.reduce(refine, findRaw(Aligned.of(text)));
   }
 
   encode(text: string): Encoding {
     const encoding: Encoding = { ids: [], offsets: [], words: [] };
     for (const [index, { text: word, id }] of this.wordsOf(text).entries()) {
-      const pieces = id === undefined ? this.model([word.text]) : [word.text];
+      // WordPiece keeps a known word whole, and most words are known.
+      const whole = id ?? (this.continuation ? this.idOf(word.text) : undefined);
+      const pieces = whole === undefined ? this.model([word.text]) : [word.text];
       let start = 0;
       for (const piece of pieces) {
         const end = pieces.length === 1 ? word.text.length : start + piece.length - (start && this.continuation.length);
         encoding.offsets.push(this.trimmed(word.origin(start, end), piece, encoding.ids.length === 0));
-        encoding.ids.push(id ?? this.idOf(piece) ?? (this.model.unk_token_id as number));
+        encoding.ids.push(whole ?? this.idOf(piece) ?? (this.model.unk_token_id as number));
         encoding.words.push(index);
         start = end;
       }
@@ -108,4 +108,15 @@ export class Tokenizer {
     const from = Math.min(start + (added ? 0 : leading), end);
     return [from, end < trailing ? end : Math.max(end - trailing, from)];
   }
+}
+
+const asSection = (text: Aligned): Section => ({ text });
+
+/** Cut each section further, unless it is an added token. */
+function refine(sections: Section[], stage: (text: Aligned) => Section[]): Section[] {
+  const finer: Section[] = [];
+  for (const section of sections) {
+    for (const part of section.id === undefined ? stage(section.text) : [section]) finer.push(part);
+  }
+  return finer;
 }
