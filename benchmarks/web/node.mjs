@@ -4,14 +4,17 @@ import { createRequire } from "node:module";
 import { load } from "../../edge_runtime/typescript/dist/entries/node.js";
 import { ours, time } from "./contenders.mjs";
 
-// Native calls are so short that one pass would end before V8 has compiled the host.
-const WARM_UP_MS = 3000;
 const { bundle, rows, warmUp } = JSON.parse(readFileSync(0, "utf8"));
 const native = createRequire(new URL("../../edge_runtime/typescript/", import.meta.url))("onnxruntime-node");
 const times = {};
-for (const [name, runtime] of [["compress in Node"], ["compress on onnxruntime-node", native]]) {
+// Native calls are so short that one pass would be mostly noise, and would end before V8 has compiled the host.
+for (const [name, runtime, passes] of [
+  ["compress in Node", undefined, 1],
+  ["compress on onnxruntime-node", native, 16],
+]) {
   const calls = await ours(name, load, bundle, runtime);
-  for (const until = Date.now() + WARM_UP_MS; Date.now() < until; ) await time(calls, warmUp);
-  Object.assign(times, await time(calls, rows));
+  const repeated = (some) => Array(passes).fill(some).flat();
+  await time(calls, repeated(warmUp));
+  Object.assign(times, await time(calls, repeated(rows)));
 }
 console.log(JSON.stringify(times));

@@ -4,33 +4,31 @@
 export type Span = [number, number];
 
 export class Aligned {
-  /** `origins` has an entry for each UTF-16 unit of `text`. */
-  constructor(
+  /** `originOf` takes the index of a UTF-16 unit of `text`. Most text is never rewritten, so most needs no table. */
+  private constructor(
     readonly text: string,
-    private readonly origins: Span[],
+    private readonly originOf: (unit: number) => Span,
   ) {}
 
   static of(text: string): Aligned {
-    const origins: Span[] = [];
-    for (const character of text) {
-      const origin: Span = [origins.length, origins.length + character.length];
-      while (origins.length < origin[1]) origins.push(origin);
-    }
-    return new Aligned(text, origins);
+    return new Aligned(text, (unit) => {
+      const start = unit - unitsAt(text, unit - 1) + 1;
+      return [start, start + unitsAt(text, start)];
+    });
   }
 
   origin(start: number, end: number): Span {
-    const last = this.origins.length - 1;
-    return [this.origins[Math.min(start, last)][0], this.origins[Math.min(end - 1, last)][1]];
+    const last = this.text.length - 1;
+    return [this.originOf(Math.min(start, last))[0], this.originOf(Math.min(end - 1, last))[1]];
   }
 
   slice(start: number, end?: number): Aligned {
-    return new Aligned(this.text.slice(start, end), this.origins.slice(start, end));
+    return new Aligned(this.text.slice(start, end), (unit) => this.originOf(start + unit));
   }
 
   prepend(prefix: string): Aligned {
     if (!this.text) return this;
-    return new Aligned(prefix + this.text, Array<Span>(prefix.length).fill(this.origins[0]).concat(this.origins));
+    return new Aligned(prefix + this.text, (unit) => this.originOf(Math.max(unit - prefix.length, 0)));
   }
 
   /** The nth new character comes from the match's nth, or from its last. */
@@ -45,24 +43,24 @@ export class Aligned {
 
   edit(spans: Span[], change: (old: string) => string, fromLast = false): Aligned {
     if (!spans.length) return this;
-    const origins: Span[] = [];
+    const sources: number[] = [];
     let [text, done] = ["", 0];
     const keepUntil = (end: number) => {
       text += this.text.slice(done, end);
-      while (done < end) origins.push(this.origins[done++]);
+      while (done < end) sources.push(done++);
     };
     for (const [start, end] of spans) {
       keepUntil(start);
       let source = fromLast ? end - 1 : start;
       for (const character of change(this.text.slice(start, end))) {
         text += character;
-        while (origins.length < text.length) origins.push(this.origins[source]);
+        while (sources.length < text.length) sources.push(source);
         source = Math.min(source + unitsAt(this.text, source), end - 1);
       }
       done = end;
     }
     keepUntil(this.text.length);
-    return new Aligned(text, origins);
+    return new Aligned(text, (unit) => this.originOf(sources[unit]));
   }
 }
 

@@ -6,6 +6,7 @@ import { compile, type NormalizerConfig, unsupported } from "./config.js";
 
 export type Normalizer = (text: Aligned) => Aligned;
 
+const PLAIN_ASCII = /^[ -~]*$/;
 const CONTROL = /(?![\t\n\r])[\p{Cc}\p{Cf}\p{Co}\p{Cs}\ufffd]/gu;
 const ODD_SPACE = /(?! )\p{White_Space}/gu;
 const CHINESE =
@@ -39,13 +40,14 @@ export function normalizerFor(config: NormalizerConfig | null): Normalizer {
   switch (config.type) {
     case "Sequence":
       return chain(...config.normalizers.map(normalizerFor));
-    case "BertNormalizer":
-      return chain(
+    case "BertNormalizer": {
+      const clean = chain(
         config.clean_text && chain(remove(CONTROL), (text) => text.replace(ODD_SPACE, " ")),
         config.handle_chinese_chars && ((text) => text.rewrite(CHINESE, (character) => ` ${character} `)),
         (config.strip_accents ?? config.lowercase) && chain(unicode("NFD"), remove(/\p{Mn}/gu)),
-        config.lowercase && lowercase,
       );
+      return chain((text) => (PLAIN_ASCII.test(text.text) ? text : clean(text)), config.lowercase && lowercase);
+    }
     case "NFC":
     case "NFD":
     case "NFKC":
