@@ -4,7 +4,7 @@ from typing import Literal
 
 Calibration = Literal["minmax", "percentile", "entropy"]
 Emulated = Literal["cortex-a72", "cortex-a76", "haswell"]
-Format = Literal["onnx", "torchscript", "optimum"]
+Format = Literal["onnx", "torchscript", "optimum", "web"]
 Method = Literal["dynamic", "mixed", "static", "qat", "int4"]
 Metric = Literal[
     "accuracy", "macro-f1", "micro-f1", "mcc", "entity-f1", "file-entity-f1", "answer-f1", "exact-match",

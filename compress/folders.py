@@ -18,6 +18,8 @@ OUR_NAMES = {
     *(MANIFEST_FILE, CHECKPOINT_FILE, EXPORT_FILE, REPORT_FILE, GRAPH_FILE, ENCODER_FILE, WEIGHTS_FILE, TOKENIZER_FILE),
     *("model.safetensors", "model.pt", "config.json", "tokenizer_config.json"),
     *("bundle", "closest", "checkpoint", "report.html", "recipe.yaml", ".DS_Store"),
+    *("index.html", "demo.css", "demo.js", "worker.js", "edge-runtime.js"),
+    *("ort-wasm-simd-threaded.wasm", "licenses.txt"),
 }
 
 

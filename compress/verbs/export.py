@@ -47,6 +47,10 @@ def export(
             from compress.exporting.optimum import write_optimum
 
             write_optimum(source.exported(fused=not standard), folder)
+        elif format == "web":
+            from compress.exporting.web import write_web
+
+            write_web(source.exported(fused=not standard), folder)
         else:
             source.exported(fused=not standard).save(folder)
         return baseline.check(output, zipped=False)
