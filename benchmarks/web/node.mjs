@@ -7,9 +7,14 @@ import { ours, time } from "./contenders.mjs";
 const { bundle, rows, warmUp } = JSON.parse(readFileSync(0, "utf8"));
 const native = createRequire(new URL("../../edge_runtime/typescript/", import.meta.url))("onnxruntime-node");
 const times = {};
-for (const [name, runtime] of [["compress in Node"], ["compress on onnxruntime-node", native]]) {
+// Native calls are so short that one pass would be mostly noise, and would end before V8 has compiled the host.
+for (const [name, runtime, passes] of [
+  ["compress in Node", undefined, 1],
+  ["compress on onnxruntime-node", native, 16],
+]) {
   const calls = await ours(name, load, bundle, runtime);
-  await time(calls, warmUp);
-  Object.assign(times, await time(calls, rows));
+  const repeated = (some) => Array(passes).fill(some).flat();
+  await time(calls, repeated(warmUp));
+  Object.assign(times, await time(calls, repeated(rows)));
 }
 console.log(JSON.stringify(times));

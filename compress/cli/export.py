@@ -19,5 +19,5 @@ def command(
     json: options.Json = False,
     **shared: Any,
 ) -> None:
-    """Write a float bundle, TorchScript, Optimum's layout or a phone file."""
+    """Write a float bundle, TorchScript, Optimum's layout, a phone file or a static site."""
     call("export", locals(), "show_written")

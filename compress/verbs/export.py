@@ -22,7 +22,7 @@ def export(
     overwrite: bool = False,
     **options: Unpack[Reading],
 ) -> Written:
-    """Write a bundle, a TorchScript folder, a folder that Optimum loads or a phone file.
+    """Write a bundle, a TorchScript folder, a folder that Optimum loads, a phone file or a static site.
 
     `int8` is for TorchScript. `standard` leaves out ONNX Runtime's own operators, for other engines.
     `data` is for the phone file, which is refused if its tokenizer changes an answer there.
@@ -54,6 +54,10 @@ def export(
             from compress.exporting.optimum import write_optimum
 
             write_optimum(source.exported(fused=not standard), folder)
+        elif format == "web":
+            from compress.exporting.web import write_web
+
+            write_web(source.exported(fused=not standard), folder)
         else:
             source.exported(fused=not standard).save(folder)
         return baseline.check(output, zipped=False)
