@@ -157,7 +157,7 @@ class Source:
         if not hasattr(self.model, "config"):
             raise InputError(f"The model must be a path, an id or a transformers model, not a {self.name}.")
         if self.tokenizer is None:
-            raise InputError("A live model needs its tokenizer too: pass tokenizer=.")
+            raise InputError("A live model needs its tokenizer or processor too: pass tokenizer=.")
         from compress.importers.conversion import convert
 
         return convert(self.model, self.tokenizer, self.name, self.task)
@@ -168,9 +168,13 @@ class Source:
         return interface if is_same else replace(interface, task=task, settings=settings)
 
     def _settings_for(self, stored: "Described") -> Settings:
-        if self.prefix is not None and "prefix" not in stored.settings:
+        if self.prefix and "prefix" not in stored.settings:
             raise InputError(f"--prefix is for models that write text, and {self.name} does {stored.task}.")
-        return stored.settings if self.prefix is None else {**stored.settings, "prefix": self.prefix}
+        return (
+            stored.settings
+            if self.prefix is None or "prefix" not in stored.settings
+            else {**stored.settings, "prefix": self.prefix}
+        )
 
     def _task_for(self, stored: "Described") -> str:
         if self.task is None or self.task == stored.task:

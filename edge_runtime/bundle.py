@@ -12,13 +12,17 @@ from edge_runtime.generation import Generator, Summarizer, TextToText, Translato
 from edge_runtime.graph import Graph, OnnxGraph
 from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, BundleError, read_manifest
 from edge_runtime.model import TextModel
+from edge_runtime.speech import Transcriber
 from edge_runtime.tagging import Tagger
+from edge_runtime.vision import ImageClassifier, ImageEmbedder
 from edge_runtime.zero_shot import ZeroShotClassifier
 
 _CLASSIFIERS = (TextClassifier, MultiLabelClassifier, Regressor, Reranker, ZeroShotClassifier)
-_GENERATORS = (Generator, TextToText, Translator, Summarizer)
+_GENERATORS = (Generator, TextToText, Translator, Summarizer, Transcriber)
+_OF_IMAGES = (ImageClassifier, ImageEmbedder)
 TASKS: dict[str, type[TextModel]] = {
-    kind.task: kind for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS)
+    kind.task: kind
+    for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS, *_OF_IMAGES)
 }
 
 
@@ -30,11 +34,16 @@ def load(path: str | os.PathLike[str], threads: int | None = None) -> TextModel:
     manifest = read_manifest(folder)
     if manifest.task not in TASKS:
         raise BundleError(f"{folder} is for {manifest.task}, which this runtime cannot run: upgrade it.")
-    kind, tokenizer_json = TASKS[manifest.task], (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
-    encoder = kind.encoder_for(tokenizer_json, manifest.max_length, manifest.settings)
+    kind = TASKS[manifest.task]
+    encoder = kind.encoder_for(read_tokenizer(folder, manifest.task), manifest.max_length, manifest.settings)
     return kind(
         open_graphs(folder, manifest.task, threads, manifest.target), encoder, manifest.labels, manifest.settings
     )
+
+
+def read_tokenizer(folder: Path, task: str) -> str:
+    """Return its JSON, which is empty for a task that has none."""
+    return (folder / TOKENIZER_FILE).read_text(encoding="utf-8") if TASKS[task].has_tokenizer else ""
 
 
 def open_graphs(folder: Path, task: str, threads: int | None = None, target: str = "cpu") -> Graph:

@@ -34,7 +34,7 @@ class Decoder:
         """Return what cross-attention reads of each source."""
         if self.encoder is None:
             return {}
-        memory = {"source_mask": pad(sources)["attention_mask"]}
+        memory = {"source_mask": pad([Tokens(row.ids, row.segments) for row in sources])["attention_mask"]}
         for group in similar_lengths([len(row.ids) for row in sources], BATCH_TOKENS):
             outputs = self.encoder.run(source_inputs([sources[index] for index in group]))
             if len(sources) == 1:
@@ -50,7 +50,8 @@ class Decoder:
 
 def source_inputs(sources: Sequence[Tokens]) -> Arrays:
     padded = pad(sources)
-    return {"source_ids": padded["input_ids"], "source_mask": padded["attention_mask"]}
+    names = {"input_ids": "source_ids", "features": "source_features", "attention_mask": "source_mask"}
+    return {names[name]: x for name, x in padded.items() if name in names}
 
 
 class Cache:

@@ -11,6 +11,7 @@ from edge_runtime import chat
 from edge_runtime.cache import Cache, Decoder
 from edge_runtime.controls import Controls
 from edge_runtime.decoding import Request, decode
+from edge_runtime.graph import Arrays
 from edge_runtime.model import Settings, TextModel, as_texts
 from edge_runtime.text import Text, TextEncoder, Tokens, similar_lengths
 
@@ -97,17 +98,25 @@ class Generator(TextModel):
                 written[group[index]].append(token)
         return [self._answer(start, ids, controls) for start, ids in zip(starts, written)]
 
+    def settled(self, start: Start) -> Start:
+        """Return it with every token that the decoder is going to be given."""
+        return start
+
     def logits_along(self, start: Start, ids: list[int]) -> Iterator[np.ndarray]:
         """Yield the exact logits that each of these tokens would be chosen from, as (some tokens, vocabulary).
 
         Past the model's length, reading starts afresh from the last token.
         """
         longest, memory = self.settings["longest"], self.graph.remember([start.source] if start.source else [])
-        context = start.ids[-max(longest - len(ids), longest // 2) :]
+        context = self._prompts([start.ids], memory)[0][-max(longest - len(ids), longest // 2) :]
         while ids:
             part, ids = ids[: longest - len(context)], ids[longest - len(context) :]
             yield from Cache(self.graph, [context + part[:-1]], memory, exact=True).read(0, len(part))
             context = part[-1:]
+
+    def _prompts(self, prompts: Sequence[list[int]], memory: Arrays) -> Sequence[list[int]]:
+        """Fill in whatever of the prompts depends on their sources."""
+        return prompts
 
     def _fitted(self, start: Start, controls: Controls) -> Start:
         """A prompt that fills the model keeps its end, and leaves room for the new text."""
@@ -120,11 +129,11 @@ class Generator(TextModel):
         return min(controls.most_new(len(start.ids)), self.settings["longest"] - len(start.ids))
 
     def _decode(self, starts: dict[int, Start], controls: Controls) -> Iterator[tuple[int, int]]:
-        seed, requests = controls.seed, []
-        for index, start in starts.items():
-            random = np.random.default_rng(None if seed is None else [seed, index]) if controls.do_sample else None
-            requests.append(Request(start.ids, self._most_new(start, controls), random))
         memory = self.graph.remember([start.source for start in starts.values() if start.source])
+        seed, requests = controls.seed, []
+        for (index, start), prompt in zip(starts.items(), self._prompts([x.ids for x in starts.values()], memory)):
+            random = np.random.default_rng(None if seed is None else [seed, index]) if controls.do_sample else None
+            requests.append(Request(prompt, self._most_new(start, controls), random))
         cache = Cache(self.graph, [request.prompt for request in requests], memory, exact=controls.do_sample)
         return decode(cache, requests, controls, partial(self._ends, controls))
 

@@ -60,7 +60,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def _verify(folder: Path, checksums: dict[str, str]) -> None:
     present = {path.name for path in folder.iterdir() if path.is_file()}
-    for name in {GRAPH_FILE, TOKENIZER_FILE, *checksums} | (present & {ENCODER_FILE, WEIGHTS_FILE}):
+    for name in {GRAPH_FILE, *checksums} | (present & {TOKENIZER_FILE, ENCODER_FILE, WEIGHTS_FILE}):
         if name not in present:
             raise BundleError(f"{folder} lacks {name}. Copy or build the bundle again.")
         if checksum(folder / name) != checksums.get(name):

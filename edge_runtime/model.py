@@ -17,6 +17,7 @@ class TextModel:
 
     task: ClassVar[str]
     raw_output: ClassVar[str] = "logits"
+    has_tokenizer: ClassVar[bool] = True
 
     def __init__(self, graph: Graph, encoder: TextEncoder, labels: Sequence[str], settings: Settings) -> None:
         self.graph, self.encoder, self.labels, self.settings = graph, encoder, list(labels), settings

@@ -17,6 +17,8 @@ class Tokens(NamedTuple):
     truncated: bool = False
     focus: int | None = None
     """The one token that the answer is about, if there is such a token."""
+    features: np.ndarray | None = None
+    """An image's or a sound's. The ids then only say how many tokens the model makes of them."""
 
 
 class TextEncoder:
@@ -56,5 +58,7 @@ def pad(rows: Sequence[Tokens]) -> Arrays:
         ids[index, :length] = row.ids
         mask[index, :length] = 1
         segments[index, :length] = row.segments
+    if rows[0].features is not None:
+        return {"features": np.array([row.features for row in rows]), "attention_mask": mask}
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
     return inputs if rows[0].focus is None else inputs | {"focus": np.array([[row.focus] for row in rows], np.int64)}

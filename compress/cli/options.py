@@ -33,7 +33,7 @@ LatencyTable = Annotated[
 On = Annotated[str | None, Option(help="Measure on a device: ssh://[USER@]HOST[:PORT][/PATH/TO/PYTHON]")]
 Emulate = Annotated[choices.Emulated | None, Option(help="Run on an emulated CPU. It gives no times.")]
 
-TextColumn = Annotated[str | None, Option(help="The column of texts.")]
+TextColumn = Annotated[str | None, Option(help="The column of texts, or of files.")]
 PairColumn = Annotated[str | None, Option(help="The column of second texts, for pairs.")]
 LabelColumn = Annotated[str | None, Option(help="The column of labels.")]
 NoLabels = Annotated[bool | None, Option("--no-labels", help="Ignore any labels.")]
@@ -45,6 +45,8 @@ Prefix = Annotated[
 ]
 NumBeams = Annotated[int | None, Option(help="For a model that writes.  [default: the model's own]")]
 MaxNewTokens = Annotated[int | None, Option(help="The most that it may write.  [default: the model's own, or 256]")]
+Language = Annotated[str | None, Option(help="What is spoken, such as de.  [default: detected]")]
+Translate = Annotated[bool | None, Option("--translate", help="Write speech down in English.")]
 
 LearningRate = Annotated[
     float | None, Option(help="AdamW's rate.  [default: by the width and the damage; 1e-5 for qat]")
@@ -61,6 +63,7 @@ TEXTS |= {
     "num_beams": NumBeams,
     "max_new_tokens": MaxNewTokens,
 }
+TEXTS |= {"language": Language, "translate": Translate}
 READING = TEXTS | {"label_column": LabelColumn, "no_labels": NoLabels}
 LEARNING = {"languages": Languages, "seed": Seed, "learning_rate": LearningRate, "batch_tokens": BatchTokens}
 LEARNING |= {"accumulate": Accumulate, "precision": Precision} | READING

@@ -10,7 +10,9 @@ from compress.cli import options
 
 def command(
     model: options.Model,
-    inputs: Annotated[list[str], Argument(help="The texts to answer. A question or query comes before its contexts.")],
+    inputs: Annotated[
+        list[str], Argument(help="Texts, or image or sound files. A question or query comes before its contexts.")
+    ],
     pair: Annotated[str | None, Option(help="A second text, to go with each input.")] = None,
     top_k: Annotated[
         int | None, Option(help="Give this many answers for each input, or sample among this many tokens.")
@@ -32,6 +34,8 @@ def command(
     repetition_penalty: Annotated[float | None, Option(help="Above 1, it discourages tokens that have been.")] = None,
     chat: Annotated[bool, Option("--chat", help="Send each text as a user's message.")] = False,
     prefix: options.Prefix = None,
+    language: options.Language = None,
+    translate: options.Translate = None,
     stream: Annotated[bool, Option("--stream", help="Print the text as it is written.")] = False,
     task: options.Task = None,
     json: options.Json = False,

@@ -30,10 +30,14 @@ class Columns(Strict):
     num_beams: PositiveInt | None = None
     """To score or time a model that writes, in place of its own setting."""
     max_new_tokens: PositiveInt | None = None
+    language: str | None = None
+    """What is spoken in the recordings, such as `de`. By default it is detected."""
+    translate: bool | None = None
+    """Write speech down in English."""
 
     @property
     def decoding(self) -> dict[str, Any]:
-        return self.model_dump(include={"num_beams", "max_new_tokens"}, exclude_none=True)
+        return self.model_dump(include={"num_beams", "max_new_tokens", "language", "translate"}, exclude_none=True)
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,16 @@ class Examples:
 
     def digest(self) -> str:
         labels = None if self.labels is None else self.labels.tolist()
-        return hashlib.sha256(json.dumps([self.texts, labels, dict(self.options)]).encode()).hexdigest()
+        return hashlib.sha256(
+            json.dumps([list(map(content_of, self.texts)), labels, dict(self.options)]).encode()
+        ).hexdigest()
+
+
+def content_of(text: Text) -> Text:
+    """Return the text itself, or for a file its checksum."""
+    return getattr(text, "identity", text)
 
 
 def _identity(text: Text) -> tuple[str, ...]:
+    text = content_of(text)
     return tuple(" ".join(part.casefold().split()) for part in ([text] if isinstance(text, str) else text))

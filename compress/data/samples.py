@@ -1,6 +1,8 @@
-"""Text that is ours, for when there is no data, and so that a bundle never quotes the user's."""
+"""Inputs that are ours, for when there is no data, and so that a bundle never quotes the user's."""
 
 from importlib.resources import files
+
+import numpy as np
 
 
 def own_sentences() -> list[str]:
@@ -12,3 +14,28 @@ def own_passages(sentences: int) -> list[tuple[str, str]]:
     lines = own_sentences()
     passages = [" ".join(lines[(start + n) % len(lines)] for n in range(sentences)) for start in range(len(lines))]
     return [(" ".join(line.split()[:5]) + "?", passages[at - at % 2 * sentences]) for at, line in enumerate(lines)]
+
+
+def own_images(count: int = 12, side: int = 256) -> list[np.ndarray]:
+    """Return overlapping discs of every size, whose edges and spectrum are like a photograph's."""
+    random, (down, across), images = np.random.default_rng(0), np.mgrid[:side, :side], []
+    for _ in range(count):
+        image = np.zeros((side, side, 3))
+        for radius in side / np.arange(1, 80) ** 0.8:
+            y, x = random.uniform(0, side, 2)
+            image[np.hypot(down - y, across - x) < radius] = random.uniform(30, 220) + random.normal(0, 25, 3)
+        images.append((image + random.normal(0, 4, image.shape)).clip(0, 255).astype(np.uint8))
+    return images
+
+
+def own_sounds(rate: int, count: int = 4, seconds: int = 3) -> list[np.ndarray]:
+    """Return hums that rise, fall and pause as a voice does."""
+    random, time, sounds = np.random.default_rng(0), np.arange(rate * seconds) / rate, []
+    for _ in range(count):
+        pitch, loudness, brightness = (
+            np.interp(time, np.linspace(0, seconds, 16), random.random(16)) for _ in range(3)
+        )
+        phase = 2 * np.pi * np.cumsum(100 + 120 * pitch) / rate
+        voice = sum(np.sin(n * phase) * np.exp(-np.abs(n - 12 * brightness) / 3) for n in range(1, 20))
+        sounds.append((0.05 * loudness**2 * voice + random.normal(0, 0.002, len(time))).astype(np.float32))
+    return sounds

@@ -13,6 +13,7 @@ from compress.devices.ssh import over_ssh
 from compress.errors import CompressError, InputError
 from compress.measure.machine import cpu_name
 from compress.sources import Source
+from compress.tasks import Described, task_of
 from edge_runtime import Generator, TextModel
 from edge_runtime.cache import Decoder
 from edge_runtime.graph import Graph
@@ -29,6 +30,11 @@ def reach(on: str | None, emulate: str | None = None) -> AbstractContextManager[
     if on and emulate:
         raise InputError("Give either --on or --emulate, not both.")
     return over_ssh(on) if on else emulating(emulate) if emulate else nullcontext(Here())
+
+
+def check_can_travel(model: Described) -> None:
+    if task_of(model).reads_files:
+        raise InputError("--on and --emulate send only text. For images or speech, run compress on the device itself.")
 
 
 @contextmanager
@@ -50,6 +56,7 @@ def placed(
     if not (on or emulate):
         yield Placed(model, None)
         return
+    check_can_travel(model)
     with reach(on, emulate) as device, as_bundle(source) as folder:
         bundle = device.put(folder)
         if device.call(worker.digest_of_tokens, bundle, texts) != worker.digest_tokens(model, texts):

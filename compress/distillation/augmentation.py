@@ -1,6 +1,7 @@
 """Endless fresh text for the teacher to answer, made from the user's rows. It works on tokens, in any language."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -36,6 +37,13 @@ class Row:
     @property
     def size(self) -> int:
         return len(self.tokens.ids) + (0 if self.source is None else len(self.source.ids))
+
+
+class Varied(Protocol):
+    """A source of fresh rows. The same seed gives the same ones."""
+
+    def rows(self, tokens: int, *seed: int) -> list[Row]: ...
+    def perturbed(self, text: Text, random: Random, keep_first: bool) -> Text: ...
 
 
 def in_batches(rows: list[Row], tokens: int) -> list[list[Row]]:

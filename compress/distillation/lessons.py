@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from compress.distillation.augmentation import Augmenter, Row, batch_of, in_batches
+from compress.distillation.augmentation import Row, Varied, batch_of, in_batches
 from compress.distillation.targets import Targets
 from compress.distillation.team import device
 from compress.folders import write_whole
@@ -35,7 +35,7 @@ REUSE = 3
 
 
 class Lessons:
-    def __init__(self, folder: Path, teacher: Checkpoint, augmenter: Augmenter, settings: Training, seed: int) -> None:
+    def __init__(self, folder: Path, teacher: Checkpoint, augmenter: Varied, settings: Training, seed: int) -> None:
         self._folder, self._teacher, self._augmenter = folder, teacher, augmenter
         self._settings, self._seed = settings, seed
         folder.mkdir(parents=True, exist_ok=True)

@@ -36,6 +36,8 @@ def open_student(source: Source, teacher: Checkpoint, texts: Sequence[Text], see
         student = source.checkpoint
     if (student.interface.labels, student.model.architecture.kind) != (interface.labels, sizes.kind):
         raise InputError(f"The student {source.name} has another task or other labels than the teacher.")
+    if interface.reads_files and _frontend(student.model) != _frontend(teacher.model):
+        raise InputError(f"The student {source.name} must take images or sound of the teacher's shape.")
     max_length = min(student.interface.max_length, interface.max_length)
     own = replace(interface, tokenizer_json=student.interface.tokenizer_json, max_length=max_length)
     if sizes.pooling in ("none", "focus") and not reads_alike(interface, own, texts):
@@ -50,6 +52,11 @@ def open_student(source: Source, teacher: Checkpoint, texts: Sequence[Text], see
     elif student.interface.settings.get("dimensions") != interface.settings.get("dimensions"):
         raise InputError(f"The student {source.name} gives vectors of another size than the teacher's.")
     return Checkpoint(model, own)
+
+
+def _frontend(model: Transformer) -> tuple[object, ...]:
+    sizes = model.stacks[0].architecture
+    return sizes.patching, sizes.bands, sizes.positions
 
 
 def _into_the_same_space(student: Transformer, teacher: Transformer, dimensions: int) -> Transformer:
@@ -153,6 +160,8 @@ def _shared_rank(first: Tensor, second: Tensor, old: int, new: int) -> tuple[Ten
 
 
 def reads_alike(teacher: Interface, student: Interface, texts: Sequence[Text]) -> bool:
+    if teacher.reads_files:
+        return teacher.tokenizer_json == student.tokenizer_json
     same_words = teacher.encoder.tokenizer.get_vocab() == student.encoder.tokenizer.get_vocab()
     same_length = teacher.max_length == student.max_length
     return same_words and same_length and teacher.encoder.encode(texts) == student.encoder.encode(texts)

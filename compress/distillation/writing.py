@@ -7,6 +7,7 @@ import numpy as np
 
 from compress.data.examples import Examples
 from compress.distillation.augmentation import Augmenter, Row
+from compress.distillation.media import SoundAugmenter
 from compress.model.checkpoint import Checkpoint
 from edge_runtime import Generator, TextModel
 from edge_runtime.text import TextEncoder, Tokens
@@ -19,12 +20,19 @@ TEMPERATURE = 0.8
 DRAWN_TOKENS = 4096
 
 
-class WritingAugmenter(Augmenter):
-    def __init__(self, teacher: Checkpoint, examples: Examples, writer: Callable[[], TextModel]) -> None:
+class TextPrompts(Augmenter):
+    def __init__(self, teacher: Checkpoint, examples: Examples) -> None:
+        """The model's prefix is left out, so that it is not varied."""
+        super().__init__(teacher, examples, TextEncoder(teacher.interface.tokenizer_json, teacher.interface.max_length))
+
+    def prompts(self, tokens: int, *seed: int) -> list[str]:
+        return [self._encoder.tokenizer.decode(row.tokens.ids) for row in self.rows(tokens, *seed)]
+
+
+class WritingAugmenter:
+    def __init__(self, varied: TextPrompts | SoundAugmenter, writer: Callable[[], TextModel]) -> None:
         """`writer` gives a fast form of the teacher, once it is needed."""
-        interface = teacher.interface
-        super().__init__(teacher, examples, TextEncoder(interface.tokenizer_json, interface.max_length))
-        self._open_writer = writer
+        self._varied, self._open_writer, self.perturbed = varied, writer, varied.perturbed
 
     @cached_property
     def _writer(self) -> Generator:
@@ -37,9 +45,7 @@ class WritingAugmenter(Augmenter):
         drawn, writer = min(tokens // 8 + 1, DRAWN_TOKENS), self._writer
         while True:
             part = len(rows)
-            starts = [
-                writer.start(self._encoder.tokenizer.decode(row.tokens.ids)) for row in super().rows(drawn, *seed, part)
-            ]
+            starts = [writer.settled(writer.start(x)) for x in self._varied.prompts(drawn, *seed, part)]  # type: ignore[arg-type]
             most = (
                 MOST_WRITTEN if writer.has_source else max(USUAL_LENGTH - int(np.mean([len(x.ids) for x in starts])), 1)
             )

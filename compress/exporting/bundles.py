@@ -59,7 +59,7 @@ class Exported:
         for part, name in zip(split(graph), (ENCODER_FILE, GRAPH_FILE)):
             if part is not None:
                 ir.save(part, folder / name)
-        (folder / TOKENIZER_FILE).write_text(self.interface.tokenizer_json, encoding="utf-8")
+        self.interface.save_tokenizer(folder)
 
     def save(self, folder: Path) -> None:
         self.save_graph(folder)
@@ -67,12 +67,11 @@ class Exported:
         texts = task.inputs(task.own_examples())[:REFERENCES]
         rows = [model.encoder.encode([text])[0] for text in texts]
         if isinstance(model, Generator):
-            raw, answers = (
-                next(model.logits_along(model.start(str(texts[0])), rows[1].ids)),
-                model(map(str, texts), **REFERENCE_DECODING),
-            )
+            raw, options = next(model.logits_along(model.start(str(texts[0])), [0, 1, 2])), REFERENCE_DECODING
         else:
-            raw, answers = model.run(pad(rows))[model.raw_output], model(texts)
+            raw, options = model.run(pad(rows))[model.raw_output], {}
+        # A file is too large for a reference.
+        answers = [] if task.reads_files else model(texts, **options)  # type: ignore[arg-type]
         if not np.isfinite(raw).all():
             raise CompressError(f"The {self.precision} model gives NaN, so no bundle was written.")
         manifest = Manifest(

@@ -87,8 +87,8 @@ def write_optimum(exported: Exported, folder: Path) -> None:
 
 
 def _check_task(interface: Interface) -> None:
-    if interface.writes:
-        raise InputError(f"For {interface.task}, Optimum's graphs keep their cache in another way. Use a bundle.")
+    if interface.writes or interface.reads_files:
+        raise InputError(f"For {interface.task}, Optimum's graphs take other inputs than ours. Use a bundle.")
     if TASKS[interface.task].head in ("", "MaskedLM"):
         raise InputError(
             f"For {interface.task}, Optimum's graphs give an output for every token and ours only the answer, so the "

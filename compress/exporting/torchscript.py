@@ -13,7 +13,7 @@ from compress.errors import InputError, first_line
 from compress.folders import EXPORT_FILE, check_version
 from compress.model.building import block_matrices, copy, for_inference
 from compress.model.checkpoint import Checkpoint, TorchGraph
-from compress.model.recording import as_batch, real_tokens, recording
+from compress.model.recording import as_batch, example_batch, real_tokens, recording
 from compress.model.stepping import Stepping, as_decoder
 from compress.model.transformer import Transformer
 from compress.quantization.rounding import round_to_integers, smoothing_factors
@@ -21,7 +21,6 @@ from compress.settings import Quantize
 from compress.tasks import task_of
 from compress.tasks.interface import Interface
 from edge_runtime import TextModel
-from edge_runtime.manifest import TOKENIZER_FILE
 from edge_runtime.text import pad
 
 FORMAT_VERSION = 2
@@ -88,8 +87,8 @@ class _RowByRow(nn.Module):
 
 def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
     interface, model = checkpoint.interface, copy(for_inference(checkpoint.model))
-    if int8 and interface.writes:
-        raise InputError("Torch's INT8 kernels are too coarse for a model that writes. Use compress quantize.")
+    if int8 and (interface.writes or interface.reads_files):
+        raise InputError(f"TorchScript has no INT8 form for {interface.task}. Use compress quantize.")
     steps = {}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         if interface.writes:
@@ -107,15 +106,15 @@ def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
         **interface.stored(),
         **steps,
     }
-    (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
+    interface.save_tokenizer(folder)
     (folder / EXPORT_FILE).write_text(json.dumps(description, indent=2), encoding="utf-8")
 
 
 def _trace_pass(model: Transformer, interface: Interface, int8: bool) -> torch.jit.ScriptModule:
-    example = torch.zeros((2, min(3, interface.max_length)), dtype=torch.long)
+    example, mask = example_batch(model.architecture, 2, 3).values()
     if int8:
         _quantize(model, interface)
-    shell = _Shell(torch.jit.trace(model, (example, example + 1, example, example[:, :1])))
+    shell = _Shell(torch.jit.trace(model, (example, mask, example, example[:, :1])))
     return torch.jit.script(_RowByRow(shell) if int8 else shell)
 
 

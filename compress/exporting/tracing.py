@@ -15,7 +15,7 @@ from compress.model import kernels
 from compress.model.architecture import SCORING_TABLE
 from compress.model.building import for_inference, tied_tables
 from compress.model.checkpoint import Checkpoint
-from compress.model.recording import Batch
+from compress.model.recording import Batch, example_batch
 from compress.model.stepping import Stepping
 from compress.model.transformer import Transformer
 from compress.progress import libraries_silenced
@@ -30,6 +30,7 @@ _AXES = {
     "source_mask": _READ,
 }
 _AXES |= {"memory": {0: "sources", 2: "source_length"}, "focus": {0: "focus"}, "logits": {0: "rows", 1: "focus"}}
+_AXES |= {"source_features": {0: "sources"}}
 """Those of a decoder's inputs and outputs that vary."""
 
 
@@ -46,13 +47,17 @@ def to_onnx(checkpoint: Checkpoint, fused: bool = True) -> Exported:
 
 def _trace_pass(model: Transformer, output: str, fused: bool) -> ir.Model:
     sizes = model.architecture
-    names = ["input_ids", "attention_mask", *(["token_type_ids"] if sizes.segments else [])]
-    inputs = {name: torch.zeros((2, min(3, sizes.positions)), dtype=torch.long) for name in names}
+    inputs = example_batch(sizes, 2, 3)
+    inputs |= {"token_type_ids": inputs["input_ids"].clone()} if sizes.segments else {}
     batch, length = torch.export.Dim("batch"), torch.export.Dim("length", max=sizes.positions)
-    axes = {name: {0: batch, 1: length} for name in names}
+    axes = {name: {0: batch} if sizes.has_features else {0: batch, 1: length} for name in inputs}
     if sizes.pooling == "focus":
         inputs["focus"], axes["focus"] = torch.zeros((2, 1), dtype=torch.long), {0: batch}
-    return trace(model, inputs, [output], fused, axes)
+    graph = trace(model, inputs, [output], fused, axes)
+    if sizes.has_features:
+        graph.graph.inputs[0].name = "features"
+        graph.graph.inputs.pop()
+    return graph
 
 
 class _Named(nn.Module):
@@ -67,13 +72,14 @@ class _Named(nn.Module):
 
 
 def _trace_steps(stepping: Stepping, fused: bool) -> ir.Model:
-    parts = []
+    parts, encoder = [], stepping.model.architecture.encoder
+    renamed = {"source_ids": "source_features"} if encoder is not None and encoder.has_features else {}
     for method, inputs in zip((stepping.remember, stepping.step), stepping.examples()):
         if inputs is not None:
-            free = [dict.fromkeys(_AXES[name.partition(".")[0]], torch.export.Dim.DYNAMIC) for name in inputs]
-            module, names = _Named(stepping, method, list(inputs)), list(inputs)
+            module, names = _Named(stepping, method, list(inputs)), [renamed.get(name, name) for name in inputs]
+            free = [dict.fromkeys(_AXES[name.partition(".")[0]], torch.export.Dim.AUTO) for name in names]
             parts.append(
-                trace(module, {"inputs": list(inputs.values())}, list(method(inputs)), fused, {"inputs": free}, names)
+                trace(module, {"inputs": [*inputs.values()]}, [*method(inputs)], fused, {"inputs": free}, names)
             )
             _name_axes(parts[-1])
     return join(*parts) if len(parts) == 2 else parts[0]

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from compress.data.examples import content_of
 from compress.errors import InputError
 from compress.measure.comparison import Reference
 from compress.results import ChangedRow, Slice
@@ -20,7 +21,7 @@ def changed_rows(reference: Reference, outputs: Outputs, show_text: bool) -> lis
     return [
         ChangedRow(
             row=examples.places[index],
-            hash=hashlib.sha256(json.dumps(examples.texts[index]).encode()).hexdigest()[:10],
+            hash=hashlib.sha256(json.dumps(content_of(examples.texts[index])).encode()).hexdigest()[:10],
             text=examples.texts[index] if show_text else None,
         )
         for index in reference.task.changed(reference.outputs, outputs, examples)

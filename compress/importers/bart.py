@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from compress.importers.family import WORD_HEAD, Family, Weights, activation, common_sizes
+from compress.importers.family import WORD_HEAD, Family, Weights, activation
 from compress.model.architecture import LayerSize
 
 _ATTENTION = {"query": ".q_proj", "key": ".k_proj", "value": ".v_proj", "output": ".out_proj", "norm": "_layer_norm"}
@@ -18,18 +18,25 @@ _STACK = {
 }
 
 
-def _sizes(config: Any) -> dict[str, Any]:
-    def stack(side: str) -> dict[str, Any]:
-        heads, ffn, layers = (getattr(config, f"{side}_{name}") for name in ("attention_heads", "ffn_dim", "layers"))
-        return common_sizes(config) | {
-            "head_size": config.d_model // heads,
-            "layers": [LayerSize(heads=heads, ffn=ffn, cross_heads=heads if side == "decoder" else None)] * layers,
-            "activation": activation(config.activation_function),
-            "norm_epsilon": 1e-5,
-            "embedding_norm": "none" if config.model_type == "marian" else "applied",
-        }
+def stack_sizes(config: Any, side: str) -> dict[str, Any]:
+    heads, ffn, layers = (getattr(config, f"{side}_{name}") for name in ("attention_heads", "ffn_dim", "layers"))
+    return {
+        **{"vocabulary": config.vocab_size, "segments": 0, "word_size": config.d_model, "hidden": config.d_model},
+        "head_size": config.d_model // heads,
+        "layers": [LayerSize(heads=heads, ffn=ffn, cross_heads=heads if side == "decoder" else None)] * layers,
+        "activation": activation(config.activation_function),
+        "norm_epsilon": 1e-5,
+    }
 
-    return stack("decoder") | {"encoder": stack("encoder") | {"pooling": "none"}}
+
+def _sizes(config: Any) -> dict[str, Any]:
+    own = {
+        "positions": config.max_position_embeddings,
+        "embedding_norm": "none" if config.model_type == "marian" else "applied",
+    }
+    return (
+        stack_sizes(config, "decoder") | own | {"encoder": stack_sizes(config, "encoder") | own | {"pooling": "none"}}
+    )
 
 
 def _adjust(ours: Weights, theirs: Weights, config: Any) -> None:

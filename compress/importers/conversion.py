@@ -1,12 +1,11 @@
 """From a live transformers model to a checkpoint that provably computes the same."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
 
 from compress.errors import InputError, first_line
 from compress.importers import (
@@ -22,16 +21,20 @@ from compress.importers import (
     mpnet,
     roberta,
     t5,
+    vit,
+    whisper,
 )
 from compress.importers.decoding import generation_settings
 from compress.importers.family import Family, Weights, activation, renamed, with_biases
-from compress.importers.interfaces import head_of, interface_of, own_task
+from compress.importers.interfaces import head_of, image_interface, interface_of, own_task
+from compress.importers.processors import image_settings, sound_settings, speech_tokens
+from compress.importers.proof import prove_equal
 from compress.importers.sentence_models import SentenceModel
 from compress.model.architecture import Architecture
 from compress.model.building import build, tied_tables
 from compress.model.checkpoint import Checkpoint
-from compress.model.transformer import Transformer
 from compress.tasks import TASKS
+from compress.tasks.interface import Interface
 
 FAMILIES = {
     "albert": albert.ALBERT,
@@ -39,6 +42,8 @@ FAMILIES = {
     "bert": bert.BERT,
     "camembert": roberta.ROBERTA,
     "deberta-v2": deberta.DEBERTA,
+    "deit": vit.VIT,
+    "dinov2": vit.DINOV2,
     "distilbert": distilbert.DISTILBERT,
     "electra": electra.ELECTRA,
     "gpt2": gpt2.GPT2,
@@ -50,9 +55,10 @@ FAMILIES = {
     "qwen2": llama.LLAMA,
     "roberta": roberta.ROBERTA,
     "t5": t5.T5,
+    "vit": vit.VIT,
+    "whisper": whisper.WHISPER,
     "xlm-roberta": roberta.ROBERTA,
 }
-TOLERANCE = 1e-3
 _USUAL_POOLING = {"SequenceClassification": "first", "MaskedLM": "focus"}
 
 
@@ -71,16 +77,19 @@ def convert(
     task = task or own_task(config, classes, sentence)
     if source.training or source.dtype != torch.float32 or source.device.type != "cpu":
         source = deepcopy(source).to("cpu", torch.float32).eval()
+    if (is_seeing := hasattr(config, "patch_size")) != task.startswith("image-"):
+        raise InputError(f"{name} is a {config.model_type} model, and {task} is not supported for those.")
+    if is_seeing:
+        config, sentence = copy(config), SentenceModel(pooling="first")
+        config.image = image_settings(tokenizer, name)
     sizes = family.sizes(config)
-    interface = interface_of(config, tokenizer, name, task, sentence, sizes["positions"])
+    interface = _interface(source, config, tokenizer, name, task, sentence, sizes)
     if TASKS[task].kind == "vector" and not sizes.get("encoder") and "CausalLM" not in family.heads(config):
         head, switches, source = *_sentence_head(sentence), source.base_model
     else:
         head, switches = _own_head(source, family, name, task)
     weights = family.weights(source.base_model.state_dict(), config, head)
-    if TASKS[task].kind == "tokens":
-        interface = replace(interface, settings=generation_settings(source, tokenizer, name, sizes["positions"]))
-    elif sizes.get("learned_positions", True):
+    if sizes.get("learned_positions", True) and not interface.writes:
         # Positions past the longest input are never read.
         sizes["positions"] = interface.max_length
         weights["embeddings.positions.weight"] = weights["embeddings.positions.weight"][: interface.max_length].clone()
@@ -96,10 +105,25 @@ def convert(
     except RuntimeError as error:
         raise InputError(f"{name} uses a feature that the importer lacks: {first_line(error)}.") from error
     model = build(architecture, weights | {table: weights[first] for table, first in tied_tables(model).items()})
-    _prove_equal(model, source, name)
+    prove_equal(model, source, name, getattr(config, "image", {}))
     if sentence.dense and architecture.kind == "vector":
         interface = replace(interface, settings={**interface.settings, "dimensions": architecture.pooler_size})
     return Checkpoint(model, interface)
+
+
+def _interface(
+    source: Any, config: Any, tokenizer: Any, name: str, task: str, sentence: SentenceModel, sizes: dict[str, Any]
+) -> Interface:
+    longest, settings = sizes["positions"], {}
+    if "patching" in sizes:
+        return image_interface(config, name, task, longest)
+    if "bands" in sizes.get("encoder", ()):
+        settings = {"sound": sound_settings(tokenizer, name), **speech_tokens(source.generation_config, name)}
+        tokenizer, sentence = tokenizer.tokenizer, SentenceModel(max_length=(longest := sizes["encoder"]["positions"]))
+    if TASKS[task].kind == "tokens":
+        texts = {} if settings else {"prefix": ""}
+        settings = texts | generation_settings(source, tokenizer, name, sizes["positions"]) | settings
+    return interface_of(config, tokenizer, name, task, sentence, longest, settings)
 
 
 def _own_head(source: Any, family: Family, name: str, task: str) -> tuple[Weights, dict[str, Any]]:
@@ -138,44 +162,3 @@ def _drop_segments(sizes: dict[str, Any], weights: Weights) -> None:
     table = "positions" if sizes.get("learned_positions", True) else "words"
     weights[f"embeddings.{table}.weight"] += weights.pop("embeddings.segments.weight")[0]
     sizes["segments"] = 0
-
-
-@torch.no_grad()
-def _prove_equal(ours: Transformer, theirs: Any, name: str) -> None:
-    sizes = ours.architecture
-    generator = torch.Generator().manual_seed(0)
-    # Long enough to reach past a local window, or the distances that have exact buckets.
-    exact = sizes.relative.buckets // 4 if sizes.relative else 0
-    length = min(24 + max(exact, *(layer.reach or 0 for layer in sizes.layers)), sizes.positions)
-    ids = torch.randint(sizes.vocabulary, (3, length), generator=generator)
-    padding_id = getattr(theirs.config, "pad_token_id", None) or 0
-    mask = (torch.arange(length) < torch.tensor([[length], [length // 2], [2]])).long()
-    batch = {
-        "input_ids": ids.masked_fill(ids == padding_id, (padding_id + 1) % sizes.vocabulary),
-        "attention_mask": mask,
-    }
-    if sizes.segments:
-        batch["token_type_ids"] = torch.randint(sizes.segments, (3, length), generator=generator)
-    inputs = batch
-    if sizes.encoder:
-        batch = {"input_ids": ids.flip(0), "attention_mask": mask.flip(0), "source_ids": ids, "source_mask": mask}
-        inputs = {"input_ids": ids, "attention_mask": mask, "decoder_input_ids": batch["input_ids"]}
-    focus = torch.ones(3, 1, dtype=torch.long) if sizes.pooling == "focus" else None
-    expected, found = _as_ours(theirs(**inputs, return_dict=True), ours, mask), ours(**batch, focus=focus)
-    if sizes.pooling == "none":
-        expected, found = expected[mask.bool()], found[mask.bool()]
-    if not expected.isfinite().all():
-        raise InputError(f"{name} gives NaN or infinite outputs. Its weights are damaged, or its training diverged.")
-    gap = (found - expected).abs().max().item()
-    if not gap <= TOLERANCE * max(expected.std().item(), 1):
-        raise InputError(
-            f"{name} uses a feature that the importer lacks: the imported model's logits differ from it by {gap:.2g}."
-        )
-
-
-def _as_ours(outputs: Any, ours: Transformer, mask: Tensor) -> Tensor:
-    if ours.architecture.kind == "vector":
-        return ours.head(ours.blocks[-2].needed(outputs.last_hidden_state), mask, None)
-    if ours.architecture.kind == "span":
-        return torch.stack([outputs.start_logits, outputs.end_logits], -1)
-    return outputs.logits[:, 1] if ours.architecture.pooling == "focus" else outputs.logits

@@ -28,7 +28,6 @@ def generation_settings(source: Any, tokenizer: Any, name: str, longest: int) ->
     start = next((own[key] for key in starts if key in own), 0)
     template = tokenizer.chat_template
     return {
-        "prefix": "",
         "start": start[:1] if isinstance(start, list) else [start],
         "longest": longest,
         "decoding": {field.name: own[field.name] for field in fields(Controls) if field.name in own},

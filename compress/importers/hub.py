@@ -11,7 +11,7 @@ from compress.importers import sentence_models
 from compress.progress import Clock, log
 
 _SMALL_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "added_tokens.json"]
-_SMALL_FILES += ["generation_config.json", "chat_template.jinja"]
+_SMALL_FILES += ["generation_config.json", "chat_template.jinja", "*processor_config.json", "normalizer.json"]
 _SMALL_FILES += ["vocab.txt", "vocab.json", "merges.txt", "*.model", "*.spm", *sentence_models.FILES]
 _WEIGHT_FILES = ("model*.safetensors*", "pytorch_model*.bin*")
 

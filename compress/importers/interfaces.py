@@ -12,7 +12,8 @@ from compress.tasks import TASKS
 from compress.tasks.interface import Interface
 
 _BY_PROBLEM = {"multi_label_classification": "multi-label-classification", "regression": "regression"}
-_OTHER_NAMES = {"LMHeadModel": "CausalLM", "ForConditionalGeneration": "Seq2SeqLM", "MTModel": "Seq2SeqLM"}
+_OTHER_NAMES = {"WhisperForConditionalGeneration": "SpeechSeq2Seq"}
+_OTHER_NAMES |= {"LMHeadModel": "CausalLM", "ForConditionalGeneration": "Seq2SeqLM", "MTModel": "Seq2SeqLM"}
 
 
 def head_of(class_name: str) -> str:
@@ -25,6 +26,8 @@ def head_of(class_name: str) -> str:
 def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
     """`classes` are the names of the transformers classes that the model was saved from."""
     head = head_of(next(iter(classes), "ForSequenceClassification"))
+    if hasattr(config, "patch_size") and head != "ImageClassification":
+        return "image-embeddings"
     if sentence.embeds:
         return "embeddings"
     if head == "SequenceClassification":
@@ -35,7 +38,15 @@ def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
     return matching[0]
 
 
-def interface_of(config: Any, tokenizer: Any, name: str, task: str, sentence: SentenceModel, longest: int) -> Interface:
+def interface_of(
+    config: Any,
+    tokenizer: Any,
+    name: str,
+    task: str,
+    sentence: SentenceModel,
+    longest: int,
+    given: dict[str, Any] | None = None,
+) -> Interface:
     is_marian = hasattr(tokenizer, "spm_source")
     if len(tokenizer) <= len(tokenizer.all_special_tokens) or not (
         is_marian or hasattr(tokenizer, "backend_tokenizer")
@@ -50,8 +61,7 @@ def interface_of(config: Any, tokenizer: Any, name: str, task: str, sentence: Se
     backend.no_truncation()
     if sentence.lower_case:
         backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [backend.normalizer])])
-    labels = tuple(str(config.id2label[index]) for index in range(config.num_labels))
-    settings: dict[str, Any] = {}
+    settings = given or {}
     if task == "embeddings":
         prompts = {"prompts": sentence.prompts, "default_prompt_name": sentence.default_prompt_name}
         settings = {"dimensions": config.hidden_size, **prompts}
@@ -60,9 +70,21 @@ def interface_of(config: Any, tokenizer: Any, name: str, task: str, sentence: Se
     elif TASKS[task].kind == "value":
         settings = {"sigmoid": _squashes(config, task, sentence)}
     max_length = int(min(sentence.max_length or tokenizer.model_max_length, longest))
-    interface = Interface(task, labels if TASKS[task].has_labels else (), backend.to_str(), max_length, settings)
+    interface = Interface(task, _labels(config, task), backend.to_str(), max_length, settings)
     TASKS[task](interface).check(name)
     return interface
+
+
+def image_interface(config: Any, name: str, task: str, tokens: int) -> Interface:
+    settings = {"image": {key: config.image[key] for key in ("resize", "crop", "filter")}}
+    settings |= {} if TASKS[task].has_labels else {"dimensions": config.hidden_size}
+    interface = Interface(task, _labels(config, task), "", tokens, settings)
+    TASKS[task](interface).check(name)
+    return interface
+
+
+def _labels(config: Any, task: str) -> tuple[str, ...]:
+    return tuple(str(config.id2label[index]) for index in range(config.num_labels) if TASKS[task].has_labels)
 
 
 def _squashes(config: Any, task: str, sentence: SentenceModel) -> bool:

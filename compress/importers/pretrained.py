@@ -9,6 +9,7 @@ import torch
 import transformers
 from transformers.utils import logging
 
+from compress.data.media import require_decoders
 from compress.errors import InputError, first_line
 from compress.importers.conversion import FAMILIES, convert, family_of
 from compress.importers.hub import Location
@@ -33,7 +34,7 @@ def load_pretrained(location: Location, task: str | None) -> Checkpoint:
             raise InputError(
                 f"{name} has no trained head for {task}: its files lack {min(lacking)}. Fine-tune it first."
             )
-        tokenizer = _tokenizer(location.folder)
+        tokenizer = _tokenizer(location.folder, config)
     return convert(source, tokenizer, name, task, sentence)
 
 
@@ -45,7 +46,7 @@ def load_with_new_head(location: Location, teacher: Interface, seed: int) -> Che
         config.id2label, config.problem_type = dict(enumerate(teacher.labels or ("start", "end"))), None
         torch.manual_seed(seed)
         source, _ = _model(location.with_weights(), config, teacher.task, ignore_mismatched_sizes=True)
-        tokenizer = _tokenizer(location.folder)
+        tokenizer = _tokenizer(location.folder, config)
     return convert(source, tokenizer, location.name, teacher.task, SentenceModel())
 
 
@@ -54,17 +55,29 @@ def load_interface(folder: Path, task: str | None) -> Interface:
     with _loading(str(folder)):
         config, sentence = _config(folder), read_sentence_model(folder, str(folder))
         task = task or own_task(config, config.architectures or [], sentence)
+        if TASKS[task].reads_files:
+            raise InputError(f"For {task}, Optimum's graphs take other inputs than ours. Start from the PyTorch model.")
         known = FAMILIES.get(config.model_type)
         longest = known.sizes(config)["positions"] if known else config.max_position_embeddings
-        return interface_of(config, _tokenizer(folder), str(folder), task, sentence, longest)
+        return interface_of(config, _tokenizer(folder, config), str(folder), task, sentence, longest)
 
 
 def _config(folder: Path) -> Any:
     return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
 
 
-def _tokenizer(folder: Path) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+def _tokenizer(folder: Path, config: Any) -> Any:
+    """Or, for images and sound, the processor."""
+    kind = (
+        "ImageProcessor"
+        if hasattr(config, "patch_size")
+        else "Processor"
+        if hasattr(config, "num_mel_bins")
+        else "Tokenizer"
+    )
+    if kind != "Tokenizer":
+        require_decoders()
+    return getattr(transformers, f"Auto{kind}").from_pretrained(folder, trust_remote_code=False)
 
 
 def _model(folder: Path, config: Any, task: str, **options: Any) -> tuple[Any, set[str]]:

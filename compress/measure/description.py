@@ -50,7 +50,7 @@ def describe_checkpoint(checkpoint: "Checkpoint") -> Description:
         max_length=interface.max_length,
         precision="fp32",
         parameters=count_parameters(model),
-        vocabulary=model.architecture.vocabulary,
+        vocabulary=model.architecture.vocabulary if interface.tokenizer_json else None,
         hidden=model.architecture.hidden,
         layers=[
             _sizes(layer, stack.architecture.group) for stack in model.stacks for layer in stack.architecture.layers
@@ -75,6 +75,6 @@ def describe_exported(exported: "Exported") -> Description:
         parameters=sum(
             value.const_value.size for value in graph.initializers.values() if value.const_value is not None
         ),
-        vocabulary=interface.encoder.tokenizer.get_vocab_size(),
+        vocabulary=interface.encoder.tokenizer.get_vocab_size() if interface.tokenizer_json else None,
         operators=dict(Counter(node.op_type for node in graph).most_common()),
     )

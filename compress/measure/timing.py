@@ -41,7 +41,8 @@ def time_calls(contenders: Sequence[Contender], passes: int = 1, warm_up: int = 
 
 def time_graphs(graphs: Sequence[tuple[bytes, Arrays]], tokenizer: str, text: Text) -> tuple[str, list[float], float]:
     """Return the CPU's name, each graph's median milliseconds on one thread, and the tokenizer's."""
-    encode = partial(Tokenizer.from_str(tokenizer).encode, pair=None if isinstance(text, str) else text[1])
+    pair = None if isinstance(text, str) else text[1]
+    encode: Callable[[Any], object] = partial(Tokenizer.from_str(tokenizer).encode, pair=pair) if tokenizer else str
     contenders: list[Contender] = [
         (OnnxGraph(graph, threads=1).run, [inputs] * GRAPH_CALLS) for graph, inputs in graphs
     ]

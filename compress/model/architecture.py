@@ -43,8 +43,20 @@ class Relative(Strict):
     """Buckets grow logarithmically up to this distance. Without it, each distance has its own."""
 
 
+class Patching(Strict):
+    height: PositiveInt
+    width: PositiveInt
+    patch: PositiveInt
+    leading: PositiveInt
+    """How many tokens come before the patches."""
+
+
 class Architecture(Strict):
     vocabulary: PositiveInt
+    patching: Patching | None = None
+    """For images. The `vocabulary` is then the values in a patch."""
+    bands: PositiveInt | None = None
+    """For sound: how many its spectrogram has."""
     positions: PositiveInt
     learned_positions: bool = True
     relative: Relative | None = None
@@ -79,6 +91,11 @@ class Architecture(Strict):
     @property
     def is_causal(self) -> bool:
         return self.kind == "tokens"
+
+    @property
+    def has_features(self) -> bool:
+        """Whether it takes an image or a sound in place of ids. Those are never padded."""
+        return self.patching is not None or self.bands is not None
 
     @property
     def scores_words(self) -> bool:

@@ -22,7 +22,7 @@ class State(NamedTuple):
 class Context(NamedTuple):
     """What attention needs beside the state."""
 
-    padding: Tensor
+    padding: Tensor | None
     """From `kernels.padding_bias`. In a step of decoding, the new tokens' places instead, (rows, new)."""
     source: Tensor | None = None
     """The encoder's output."""
@@ -95,11 +95,12 @@ class Attention(Block):
     def inner(self, x: Tensor, context: Context) -> Tensor:
         if context.cache is None:
             return kernels.attend(self.needed(x), x, context.padding, self.readers, self.positions)
+        assert context.padding is not None
         q, k, v = (reader(x) for reader in self.readers)
         y, context.cache[self] = kernels.attend_to_past(q, k, v, context.cache[self], context.padding, self.positions)
         return y
 
-    def pattern(self, x: Tensor, padding: Tensor) -> Tensor:
+    def pattern(self, x: Tensor, padding: Tensor | None) -> Tensor:
         """Where each token looks, averaged over the heads: (batch, queries, keys)."""
         return kernels.attention_weights(self.query(self.needed(x)), self.key(x), padding, self.positions).mean(1)
 

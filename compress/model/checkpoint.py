@@ -22,7 +22,6 @@ from compress.settings import Strict
 from compress.tasks.interface import Interface
 from edge_runtime import TextModel
 from edge_runtime.graph import Arrays
-from edge_runtime.manifest import TOKENIZER_FILE
 
 FORMAT_VERSION = 3
 WEIGHTS_FILE = "model.safetensors"
@@ -78,7 +77,7 @@ class Checkpoint:
         (folder / WEIGHTS_FILE).write_bytes(
             save({name: x for name, x in self.model.state_dict().items() if name not in tied})
         )
-        (folder / TOKENIZER_FILE).write_text(interface.tokenizer_json, encoding="utf-8")
+        interface.save_tokenizer(folder)
         (folder / CHECKPOINT_FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 
 

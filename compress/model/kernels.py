@@ -49,7 +49,9 @@ def padding_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
     return ((mask.to(dtype) - 1) * -MASKED)[:, None, None, :]
 
 
-def attend(queries: Tensor, x: Tensor, padding: Tensor, qkv: tuple[nn.Linear, ...], positions: Positions) -> Tensor:
+def attend(
+    queries: Tensor, x: Tensor, padding: Tensor | None, qkv: tuple[nn.Linear, ...], positions: Positions
+) -> Tensor:
     """queries: (batch, few, hidden). x: (batch, length, hidden). Returns (batch, few, heads * head_size)."""
     query, key, value = qkv
     if not _fusing.get():
@@ -64,11 +66,14 @@ def attend(queries: Tensor, x: Tensor, padding: Tensor, qkv: tuple[nn.Linear, ..
     return _operator("MultiHeadAttention", q, k, value(x), None, padding, added, num_heads=heads)
 
 
-def attention_weights(q: Tensor, k: Tensor, padding: Tensor, positions: Positions) -> Tensor:
+def attention_weights(q: Tensor, k: Tensor, padding: Tensor | None, positions: Positions) -> Tensor:
     """Returns (batch, heads, queries, keys)."""
     q, k, added = positions(q, k)
     return _weights(
-        q, split_heads(k, positions.head_size), padding if added is None else padding + added, positions.group
+        q,
+        split_heads(k, positions.head_size),
+        added if padding is None else padding if added is None else padding + added,
+        positions.group,
     )
 
 
@@ -113,10 +118,10 @@ def attend_to_source(q: Tensor, memory: KeysAndValues, padding: Tensor) -> Tenso
     return y.reshape(q.shape)
 
 
-def _weights(q: Tensor, keys: Tensor, bias: Tensor, group: int) -> Tensor:
+def _weights(q: Tensor, keys: Tensor, bias: Tensor | None, group: int) -> Tensor:
     size = keys.shape[3]
     scores = split_heads(q * size**-0.5, size) @ _for_each_query_head(keys, group).transpose(2, 3)
-    return (scores + bias.to(scores.dtype)).softmax(-1)
+    return (scores if bias is None else scores + bias.to(scores.dtype)).softmax(-1)
 
 
 def _mixed(weights: Tensor, values: Tensor, group: int) -> Tensor:

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from compress.model.architecture import Architecture
 from compress.model.blocks import CrossAttention
 from compress.model.transformer import Transformer
 from edge_runtime.graph import Arrays
 
 Batch = dict[str, Tensor]
 INPUTS = ("input_ids", "attention_mask", "token_type_ids", "focus", "source_ids", "source_mask")
+IN_PLACE_OF = {"features": "input_ids", "source_features": "source_ids"}
 
 
 class Call(NamedTuple):
@@ -35,7 +37,18 @@ def recording(modules: Iterable[nn.Module]) -> Iterator[dict[nn.Module, Call]]:
 
 
 def as_batch(arrays: Arrays) -> Batch:
-    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+    return {IN_PLACE_OF.get(name, name): torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def example_batch(sizes: Architecture, rows: int, length: int) -> Batch:
+    """Return inputs to trace a model with. Features come at the one length that it takes."""
+    length = sizes.positions if sizes.has_features else min(length, sizes.positions)
+    x = torch.zeros((rows, length), dtype=torch.long)
+    if sizes.patching is not None:
+        x = torch.zeros((rows, sizes.patching.height, sizes.patching.width, 3), dtype=torch.uint8)
+    elif sizes.bands is not None:
+        x = torch.zeros((rows, sizes.bands, 2 * length))
+    return {"input_ids": x, "attention_mask": torch.ones((rows, length), dtype=torch.long)}
 
 
 def inputs_of(batch: Batch) -> Batch:

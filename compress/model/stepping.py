@@ -10,7 +10,7 @@ from torch import nn
 from compress.hardware import using_threads
 from compress.model import kernels
 from compress.model.blocks import Attention, Context
-from compress.model.recording import Batch, as_batch
+from compress.model.recording import Batch, as_batch, example_batch
 from compress.model.transformer import Transformer
 from edge_runtime.cache import Decoder
 from edge_runtime.graph import Arrays
@@ -62,13 +62,15 @@ class Stepping(nn.Module):
 
     def examples(self) -> tuple[Batch | None, Batch]:
         """Return inputs to trace `remember` and `step` with. No two axes that can differ are of one size."""
-        ids, source = torch.zeros((4, 3), dtype=torch.long), torch.ones((2, 5), dtype=torch.long)
+        ids, encoder = torch.zeros((4, 3), dtype=torch.long), self.model.architecture.encoder
         step = {"input_ids": ids, "positions": ids + torch.arange(3), "focus": torch.tensor([1, 2])}
         step |= as_batch(as_decoder(self, self.shapes, False).empty_cache(len(ids), 7))
-        if not self.has_memory:
+        if encoder is None or not self.has_memory:
             return None, step
-        read = {"source_ids": source.clone(), "source_mask": source}
-        return read, step | {"source_mask": source} | {name: x.contiguous() for name, x in self.remember(read).items()}
+        read = dict(zip(("source_ids", "source_mask"), example_batch(encoder, 2, 5).values()))
+        return read, step | {"source_mask": read["source_mask"]} | {
+            name: x.contiguous() for name, x in self.remember(read).items()
+        }
 
     def _blocks(self, kind: str) -> list[tuple[int, Any]]:
         blocks = (getattr(layer, kind) for layer in self.model.own_layers)

@@ -1,7 +1,7 @@
 """One Transformer for every family, in which each layer has sizes of its own."""
 
 from collections.abc import Iterator
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from compress.model import kernels
 from compress.model.architecture import Architecture, LayerSize
 from compress.model.blocks import Attention, Block, Context, CrossAttention, FeedForward, State, new_norm
+from compress.model.frontends import new_frontend
 from compress.model.head import Head
 from compress.model.positions import MASKED
 
@@ -17,7 +18,7 @@ class Embeddings(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         word_size, width = architecture.word_size, architecture.embedding_size or architecture.hidden
-        self.words = nn.Embedding(architecture.vocabulary, word_size)
+        self.words: Any = new_frontend(architecture)
         # A narrowed model keeps the original word table and learns one projection of it,
         # so that words which training never saw move along with those it did.
         self.project = nn.Linear(word_size, width, bias=False) if word_size != width else None
@@ -32,7 +33,7 @@ class Embeddings(nn.Module):
         if self.project is not None:
             x = self.project(x)
         if self.positions is not None:
-            x = x + self.positions(torch.arange(ids.shape[1], device=ids.device) if places is None else places)
+            x = x + self.positions(torch.arange(x.shape[1], device=ids.device) if places is None else places)
         if self.segments is not None:
             x = x + self.segments(torch.zeros_like(ids) if segments is None else segments)
         return x
@@ -97,10 +98,12 @@ class Transformer(nn.Module):
         if self.encoder is None or source_mask is None:
             return state, Context(padding)
         return state, Context(
-            padding, self.encoder(source_ids, source_mask), kernels.padding_bias(source_mask, padding.dtype)
+            padding, self.encoder(source_ids, source_mask), kernels.padding_bias(source_mask, state.normed.dtype)
         )
 
-    def padding(self, mask: Tensor, dtype: torch.dtype) -> Tensor:
+    def padding(self, mask: Tensor, dtype: torch.dtype) -> Tensor | None:
+        if self.architecture.has_features:
+            return None
         if not self.architecture.is_causal:
             return kernels.padding_bias(mask, dtype)
         # Rows are padded at their ends, which no real token of a decoder sees.
@@ -120,6 +123,9 @@ class Transformer(nn.Module):
         source_ids: Tensor | None = None,
         source_mask: Tensor | None = None,
     ) -> Tensor:
-        """`focus` is (batch, 1) and the others (batch, length). Returns (batch, outputs), or that for each token."""
+        """`focus` is (batch, 1) and the others (batch, length). Returns (batch, outputs), or that for each token.
+
+        An image or a sound takes the place of its ids.
+        """
         x = self.through_blocks(*self.begin(input_ids, attention_mask, token_type_ids, source_ids, source_mask))
         return self.head(x, attention_mask, focus)

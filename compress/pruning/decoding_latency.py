@@ -48,6 +48,8 @@ def time_decoding(checkpoint: Checkpoint, typical: Text, tokens: int, device: He
         # Half of a cross-attention head's weights are read at each step, and the other half once, by the source.
         weights = {"heads": head * (sizes.group + 1), "cross_heads": head, "ffn": neuron}[field]
         unit, fixed = weights * (steps * per_step + per_prompt), max(steps, 1) * NODES[field] * node
+        # The prompt's own attention is in float, which takes about twice as long.
+        unit += (field == "heads") * 2 * tokens * sizes.head_size * sizes.group * 2 * per_prompt
         most = max(2, *(getattr(layer, field) for layer in sizes.layers))
         ms = (fixed + unit, fixed + unit * most)
         return Corners(widths=(sizes.hidden, sizes.hidden), units=(1, most), ms=(ms, ms))

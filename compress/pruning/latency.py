@@ -54,7 +54,7 @@ def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, d
         for width in widths
         for size in (sizes.layers[-1].model_copy(update={"heads": count, "ffn": count}) for count in counts)
     ]
-    cpu, block_times, encoding = device.call(time_graphs, graphs, encoder.tokenizer.to_str(), typical)
+    cpu, block_times, encoding = device.call(time_graphs, graphs, checkpoint.interface.tokenizer_json, typical)
     corners = {
         name: Corners(widths=widths, units=counts, ms=times.tolist())
         for (name, (_, counts, _, _)), times in zip(kinds.items(), np.reshape(block_times, (-1, 2, 2)).round(5))

@@ -33,6 +33,8 @@ def prune_vocabulary(checkpoint: Checkpoint, languages: Sequence[str], texts: Se
     """Special and single-character tokens always stay, so that any text still tokenizes."""
     if checkpoint.interface.writes:
         raise InputError("--languages is for models that only read. One that writes would lose words of its own.")
+    if checkpoint.interface.reads_files:
+        raise InputError("--languages is for models that read text.")
     description, model = json.loads(checkpoint.interface.tokenizer_json), checkpoint.model
     tokenizer = Tokenizer.from_str(checkpoint.interface.tokenizer_json)
     vocabulary = tokenizer.get_vocab()

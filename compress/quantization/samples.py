@@ -22,6 +22,7 @@ def samples_for(exported: Exported, examples: Examples, rows: int) -> list[Array
     assert isinstance(model, Generator)
     starts = [model.start(str(text)) for text in texts[:DECODER_ROWS]]
     starts = [start._replace(ids=start.ids[: min(LONGEST_PROMPT, model.settings["longest"] // 2)]) for start in starts]
+    starts = [model.settled(start) for start in starts]
     written = model.write(starts, model.controls(do_sample=True, seed=0, num_beams=1, max_new_tokens=WRITTEN_TOKENS))
     samples = []
     for start, text in zip(starts, written):

@@ -39,9 +39,9 @@ def simulate(original: Transformer, plan: Plan) -> Transformer:
     for choice in plan.choices[plan.in_float :]:
         for name in (weight.removesuffix(".weight") for weight in choice.site.weights):
             layer = model.get_submodule(name)
-            assert isinstance(layer, nn.Linear) and isinstance(choice.scheme, Scheme)
-            model.set_submodule(name, SimulatedLinear(layer, choice.scheme))
+            if isinstance(layer, nn.Linear) and isinstance(choice.scheme, Scheme):
+                model.set_submodule(name, SimulatedLinear(layer, choice.scheme))
     words = model.embeddings.words
-    if plan.tables and words.num_embeddings >= SMALLEST_TABLE_ROWS:
+    if plan.tables and not model.architecture.has_features and words.num_embeddings >= SMALLEST_TABLE_ROWS:
         words.weight = nn.Parameter(torch.from_numpy(rounded(words.weight.numpy(), axis=1)), requires_grad=False)
     return model

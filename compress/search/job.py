@@ -10,10 +10,11 @@ from pathlib import Path
 from compress.data.examples import Examples
 from compress.devices.connection import Here
 from compress.distillation import students
-from compress.distillation.augmentation import Augmenter, batch_of, in_batches
+from compress.distillation.augmentation import Augmenter, Varied, batch_of, in_batches
 from compress.distillation.lessons import REUSE, Lesson, Lessons
+from compress.distillation.media import ImageAugmenter, SoundAugmenter
 from compress.distillation.stage import Stop, distill
-from compress.distillation.writing import WritingAugmenter
+from compress.distillation.writing import TextPrompts, WritingAugmenter
 from compress.errors import InputError
 from compress.exporting.bundles import Exported
 from compress.exporting.tracing import to_onnx
@@ -74,10 +75,13 @@ class Job:
         self.save()
 
     @cached_property
-    def augmenter(self) -> Augmenter:
-        if self.teacher.interface.writes:
-            return WritingAugmenter(self.teacher, self.examples, self._writer)
-        return Augmenter(self.teacher, self.examples)
+    def augmenter(self) -> Varied:
+        given, interface = (self.teacher, self.examples), self.teacher.interface
+        if interface.writes:
+            return WritingAugmenter(
+                SoundAugmenter(*given) if interface.reads_files else TextPrompts(*given), self._writer
+            )
+        return ImageAugmenter(*given) if interface.reads_files else Augmenter(*given)
 
     @cached_property
     def exported_teacher(self) -> Exported:

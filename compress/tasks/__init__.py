@@ -8,13 +8,16 @@ from compress.tasks.generation import Continuation, Summarization, TextToText, T
 from compress.tasks.multi_label import MultiLabel
 from compress.tasks.regression import Regression
 from compress.tasks.reranking import Reranking
+from compress.tasks.speech import Transcription
 from compress.tasks.tagging import Tagging
 from compress.tasks.task import Described, Task
+from compress.tasks.vision import ImageClassification, ImageEmbeddings
 from compress.tasks.zero_shot import ZeroShot
 
 _READING = (Classification, MultiLabel, ZeroShot, Regression, Reranking, Tagging, Answering, Embeddings, Filling)
-_WRITING = (Continuation, TextToText, Translation, Summarization)
-TASKS: dict[str, type[Task]] = {task.name: task for task in (*_READING, *_WRITING)}
+_WRITING = (Continuation, TextToText, Translation, Summarization, Transcription)
+_SEEING = (ImageClassification, ImageEmbeddings)
+TASKS: dict[str, type[Task]] = {task.name: task for task in (*_READING, *_WRITING, *_SEEING)}
 
 
 def task_of(model: Described) -> Task:

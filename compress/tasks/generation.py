@@ -15,9 +15,9 @@ from compress.data.tables import Table, is_blank
 from compress.errors import InputError
 from compress.tasks import sheets, text_metrics
 from compress.tasks.sheets import Sheet
-from compress.tasks.task import Outputs, Task, Variation
-from compress.tasks.token_choices import choices_along, paths_of, vocabulary_digest
-from edge_runtime.generation import Generator, Start
+from compress.tasks.task import ROWS_AT_ONCE, Outputs, Task, Variation
+from compress.tasks.token_choices import choices_along, part_of, paths_of, vocabulary_digest
+from edge_runtime.generation import Generator
 
 SOURCE_NAMES = {"source", "src", "sourcetext", "prompt", "article", "inputs", "inputtext", "instruction", "question"}
 # Without references, models are compared along the start of what the original writes greedily.
@@ -42,6 +42,9 @@ class TextToText(Task):
     )
     variation = Variation(spliced=0.4, scrambled=0.01, length_power=1)
     estimate_share = 0.6
+    start_options: ClassVar[tuple[str, ...]] = ()
+    """Those of a call's options that say how its input is read, and not how the answer is decoded."""
+    rows_at_once: ClassVar[int] = ROWS_AT_ONCE
 
     def table(self, data: Any, columns: Columns, split: str, is_known_column: Callable[[str], bool]) -> Table:
         return read_running_text(data, columns.encoding) or super().table(data, columns, split, is_known_column)
@@ -50,6 +53,8 @@ class TextToText(Task):
         texts = text_columns(table, columns, self.text_counts, self.text_names)
         column = label_column(table, columns, texts, self.label_names)
         self.announce(table, texts, [] if column is None else [column])
+        if foreign := columns.decoding.keys() - {"num_beams", "max_new_tokens", *self.start_options}:
+            raise InputError(f"--{min(foreign)} is for speech, and the model does {self.name}.")
         labels = None if column is None else self.read_labels(table, column)
         return Examples(texts_in(table, texts), labels, options=columns.decoding)
 
@@ -76,23 +81,32 @@ class TextToText(Task):
         return {"seed": 0, "max_new_tokens": COMPARED_TOKENS, **examples.options}
 
     def observe(self, model: Generator, examples: Examples, original: Outputs | None = None) -> Outputs:
-        starts, outputs = [model.start(str(text)) for text in examples.texts], {"vocabulary": vocabulary_digest(model)}
-        if original is not None and not np.array_equal(original["vocabulary"], outputs["vocabulary"]):
+        vocabulary, parts = vocabulary_digest(model), []
+        if original is not None and not np.array_equal(original["vocabulary"], vocabulary):
             raise InputError(
                 "The two models have other vocabularies, so their choices do not compare. Use eval on each."
             )
-        if examples.labels is None:
-            paths = (
-                paths_of(original, examples.texts)
-                if original is not None
-                else _written_greedily(model, starts, examples)
+        for start in range(0, len(examples), self.rows_at_once):
+            rows = range(len(examples))[start : start + self.rows_at_once]
+            parts.append(self.observe_part(model, examples.take(rows), original and part_of(original, rows)))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | {"vocabulary": vocabulary}
+
+    def observe_part(self, model: Generator, examples: Examples, original: Outputs | None) -> Outputs:
+        reading = {name: value for name, value in examples.options.items() if name in self.start_options}
+        decoding = {name: value for name, value in examples.options.items() if name not in reading}
+        starts, outputs = [model.start(str(text), **reading) for text in examples.texts], {}
+        if examples.labels is None and original is not None:
+            paths = paths_of(original, examples.texts)
+        elif examples.labels is None:
+            greedy = model.controls(
+                **{"max_new_tokens": COMPARED_TOKENS} | decoding | {"num_beams": 1, "do_sample": False}
             )
+            paths = [text.ids for text in model.write(starts, greedy)]
         elif not any(examples.labels):
             starts, paths = [s._replace(ids=s.ids[:1]) for s in starts], [s.ids[1:] for s in starts]
         else:
             paths = [self._reference_ids(model, references[0]) for references in examples.labels]
-            written = model.write(starts, model.controls(seed=0, **examples.options))
-            outputs |= text_metrics.statistics(written, examples.labels)
+            outputs = text_metrics.statistics(model.write(starts, model.controls(seed=0, **decoding)), examples.labels)
         outputs["truncated"] = np.array([start.truncated for start in starts])
         return outputs | choices_along(model, starts, paths, examples.texts, original)
 
@@ -156,11 +170,6 @@ class Continuation(TextToText):
             if examples.labels is not None and not any(examples.labels)
             else super().metrics_for(examples)
         )
-
-
-def _written_greedily(model: Generator, starts: list[Start], examples: Examples) -> list[list[int]]:
-    most = examples.options.get("max_new_tokens", COMPARED_TOKENS)
-    return [x.ids for x in model.write(starts, model.controls(num_beams=1, do_sample=False, max_new_tokens=most))]
 
 
 def _perplexity(rows: np.ndarray) -> float:

@@ -34,7 +34,7 @@ class Interface:
 
     @classmethod
     def read(cls, folder: Path, stored: Mapping[str, Any]) -> "Interface":
-        tokenizer_json = (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
+        tokenizer_json = bundle.read_tokenizer(folder, stored["task"]) if stored["task"] in TASKS else ""
         return cls(
             stored["task"], tuple(stored["labels"]), tokenizer_json, stored["max_length"], stored.get("settings", {})
         )
@@ -48,9 +48,17 @@ class Interface:
             "settings": self.settings,
         }
 
+    def save_tokenizer(self, folder: Path) -> None:
+        if self.tokenizer_json:
+            (folder / TOKENIZER_FILE).write_text(self.tokenizer_json, encoding="utf-8")
+
     @cached_property
     def encoder(self) -> TextEncoder:
         return bundle.TASKS[self.task].encoder_for(self.tokenizer_json, self.max_length, self.settings)
+
+    @property
+    def reads_files(self) -> bool:
+        return TASKS[self.task].reads_files
 
     @property
     def writes(self) -> bool:

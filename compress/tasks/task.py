@@ -80,6 +80,7 @@ class Task:
     advisory: ClassVar[tuple[str, ...]] = ()
     """Those of `other_drops` that only hold a search back. They foretell a loss, where `check` measures one."""
     has_labels: ClassVar[bool] = True
+    reads_files: ClassVar[bool] = False
     text_counts: ClassVar[tuple[int, ...]] = (1, 2)
     text_names: ClassVar[Collection[str]] = TEXT_NAMES
     label_names: ClassVar[Collection[str]] = ("label", "labels", "class", "category", "target", "sentiment", "intent")

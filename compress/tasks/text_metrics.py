@@ -17,14 +17,18 @@ _ROUGES = {"rouge-1": "rouge1", "rouge-2": "rouge2", "rouge-l": "rougeL"}
 _WORD = re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
 
 
+def is_unspaced(references: Iterable[Sequence[str]]) -> bool:
+    letters = "".join(row[0] for row in references)
+    return 2 * len(re.findall(f"[{UNSPACED}]", letters)) > len(letters)
+
+
 def statistics(written: Sequence[str], references: Iterable[Sequence[str]]) -> Outputs:
     from rouge_score.rouge_scorer import RougeScorer
     from sacrebleu import BLEU, CHRF
 
     references = list(references)
-    streams, letters = list(zip_longest(*references)), "".join(row[0] for row in references)
-    is_unspaced = 2 * len(re.findall(f"[{UNSPACED}]", letters)) > len(letters)
-    scorers = {"bleu": BLEU(tokenize="char" if is_unspaced else "13a", force=True), "chrf": CHRF()}
+    streams = list(zip_longest(*references))
+    scorers = {"bleu": BLEU(tokenize="char" if is_unspaced(references) else "13a", force=True), "chrf": CHRF()}
     # These are the rows that sacrebleu's own significance tests resample.
     outputs = {name: np.array(scorer._extract_corpus_statistics(written, streams)) for name, scorer in scorers.items()}
     rouge = RougeScorer(_ROUGES.values(), tokenizer=SimpleNamespace(tokenize=lambda text: _WORD.findall(text.lower())))

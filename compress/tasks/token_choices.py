@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 from scipy.special import logsumexp
 
+from compress.data.examples import content_of
 from compress.tasks.task import Outputs
 from edge_runtime.generation import Generator, Start
 from edge_runtime.text import Text
@@ -36,6 +37,12 @@ def choices_along(
     return sealed | {"lengths": lengths, "surprise": surprise, "log_chances": log_chances, "rank": rank}
 
 
+def part_of(outputs: Outputs, rows: range) -> Outputs:
+    """Return as much of these rows' outputs as a comparison follows."""
+    first, lengths = outputs["lengths"][: rows.start].sum(), outputs["lengths"][rows]
+    return {"lengths": lengths} | {name: outputs[name][first : first + lengths.sum()] for name in ("path", "options")}
+
+
 def paths_of(outputs: Outputs, texts: list[Text]) -> list[list[int]]:
     tokens = outputs["path"] ^ _seal(texts, outputs["lengths"])[:, 0]
     return [path.tolist() for path in np.split(tokens, outputs["lengths"].cumsum()[:-1])]
@@ -60,6 +67,9 @@ def _take_out(logits: np.ndarray, options: np.ndarray, choose: bool) -> np.ndarr
 
 def _seal(texts: list[Text], lengths: np.ndarray) -> np.ndarray:
     """Outputs may be stored, and tokens are text. So they are kept under a key that only their row's input gives."""
-    hashes, width = (hashlib.shake_256(str(text).encode(errors="replace")) for text in texts), 1 + KEPT_TOKENS
+    hashes, width = (
+        (hashlib.shake_256(str(content_of(text)).encode(errors="replace")) for text in texts),
+        1 + KEPT_TOKENS,
+    )
     keys = (digest.digest(4 * width * length) for digest, length in zip(hashes, lengths.tolist()))
     return np.frombuffer(b"".join(keys), "<i4").reshape(-1, width)

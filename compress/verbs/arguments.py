@@ -32,6 +32,8 @@ class Reading(TypedDict, total=False):
     prefix: str | None
     num_beams: int | None
     max_new_tokens: int | None
+    language: str | None
+    translate: bool | None
 
 
 class Learning(Reading, total=False):

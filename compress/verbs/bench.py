@@ -8,7 +8,7 @@ from compress.data.examples import Examples
 from compress.data.opening import check_exists
 from compress.devices.connection import Here
 from compress.devices.emulator import COUNTED_ROWS, count_instructions
-from compress.devices.placing import as_bundle, placed, reach
+from compress.devices.placing import as_bundle, check_can_travel, placed, reach
 from compress.errors import InputError
 from compress.files import OutputFile
 from compress.measure import gpu
@@ -54,6 +54,8 @@ def bench(
     if len({task.head if task.kind == "tokens" else task.name for task in tasks}) > 1:
         raise InputError("The models do different tasks, so they cannot be timed on the same rows.")
     task = tasks[0]
+    if on or emulate:
+        check_can_travel(sources[0].described)
     rows = rows or (COUNTED_ROWS if emulate else WRITTEN_ROWS if task.kind == "tokens" else ROWS)
     examples = (task.own_examples() if data is None else task.read(data, recipe.columns)).sample(rows)
     texts, calling = task.to_time(examples, rows), task.call_options(replace(examples, options=recipe.columns.decoding))

@@ -8,6 +8,7 @@ from compress.sources import Model, Source
 from compress.tasks import task_of
 from edge_runtime import Generator
 from edge_runtime.controls import Controls
+from edge_runtime.media import is_one
 from edge_runtime.text import Text
 
 
@@ -31,12 +32,15 @@ def predict(
     """
     predictor = Source(model, tokenizer, task=task, prefix=prefix).predictor()
     options = {name: value for name, value in options.items() if value is not None}
-    known = signature(Controls if isinstance(predictor, Generator) else predictor).parameters.keys()
+    known = {
+        *signature(predictor).parameters,
+        *(signature(Controls).parameters if isinstance(predictor, Generator) else ()),
+    }
     for_writing = [name for name, is_given in (("chat", chat), ("stream", stream)) if is_given]
     if foreign := {*options, *(() if isinstance(predictor, Generator) else for_writing)} - known:
         hint = " Add --task zero-shot-classification." if "labels" in foreign else ""
         raise InputError(f"A model for {predictor.task} does not take --{min(foreign).replace('_', '-')}.{hint}")
-    texts: list[Any] = [inputs] if isinstance(inputs, str) else list(inputs)
+    texts: list[Any] = [inputs] if is_one(inputs) else list(inputs)
     if pair is not None:
         texts = [(text, pair) for text in texts]
     elif task_of(predictor).text_counts == (2,) and len(texts) > 1 and all(isinstance(text, str) for text in texts):
@@ -48,6 +52,6 @@ def predict(
             if stream and isinstance(predictor, Generator)
             else predictor(texts, **options)
         )
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, ImportError) as error:
         raise InputError(str(error)) from error
-    return answers[0] if isinstance(inputs, str) else answers
+    return answers[0] if is_one(inputs) else answers

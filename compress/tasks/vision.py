@@ -1,0 +1,34 @@
+"""Tasks on images. They score as their kin on texts do."""
+
+from pathlib import Path
+
+from compress.data.examples import Examples
+from compress.data.media import IMAGE_SUFFIXES, temporary_file
+from compress.data.samples import own_images
+from compress.tasks.classification import Classification
+from compress.tasks.embeddings import Embeddings
+from compress.tasks.files import OnFiles
+from edge_runtime.media import read_image
+from edge_runtime.text import Text
+
+
+class OnImages(OnFiles):
+    suffixes = IMAGE_SUFFIXES
+
+    def decode(self, path: Path) -> object:
+        return read_image(path)
+
+    def own_examples(self) -> Examples:
+        return Examples([temporary_file(image) for image in own_images()])
+
+
+class ImageClassification(OnImages, Classification):
+    name = "image-classification"
+    head = "ImageClassification"
+
+
+class ImageEmbeddings(OnImages, Embeddings):
+    name = "image-embeddings"
+
+    def inputs(self, examples: Examples) -> list[Text]:
+        return examples.texts
