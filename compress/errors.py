@@ -1,5 +1,7 @@
 """Failures that have a message for the user, each with its exit code."""
 
+GENERAL_PATH = "export, quantize, bench and check take any ONNX file, and any PyTorch module with example inputs."
+
 
 class CompressError(Exception):
     """Something went wrong that is not the input's fault."""

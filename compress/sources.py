@@ -3,6 +3,7 @@
 Imports are deferred, so that a bundle opens without torch.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 import edge_runtime
-from compress.errors import InputError
+from compress.errors import GENERAL_PATH, InputError
 from compress.folders import CHECKPOINT_FILE, REPORT_FILE, stored_format
 from compress.progress import Clock
 from edge_runtime import BundleError, TextModel
@@ -21,15 +22,17 @@ from edge_runtime.manifest import MANIFEST_FILE, read_manifest
 from edge_runtime.model import Settings
 
 if TYPE_CHECKING:
+    from compress.data.examples import Examples
     from compress.exporting.bundles import Exported
     from compress.importers.hub import Location
+    from compress.importers.modules import AnyModule
     from compress.model.checkpoint import Checkpoint
     from compress.tasks.interface import Interface
     from compress.tasks.task import Described
 
 Model = Any
 """A path, a Hugging Face id, a transformers model, or the result of another verb."""
-Kind = Literal["bundle", "checkpoint", "torchscript", "onnx", "transformers", "live"]
+Kind = Literal["bundle", "checkpoint", "torchscript", "onnx", "transformers", "live", "module"]
 # Tasks that differ only in what is done with the graph's outputs.
 _INTERCHANGEABLE = (
     {"text-classification", "zero-shot-classification"},
@@ -47,18 +50,22 @@ class Source:
     task: str | None = None
     """In place of the model's own."""
     prefix: str | None = None
+    example_inputs: Any = None
+    """With these, a PyTorch module is taken as it is."""
 
     def __post_init__(self) -> None:
         self.model = getattr(self.model, "path", self.model)
 
     @property
     def name(self) -> str:
-        return type(self.model).__name__ if self.kind == "live" else str(self.model)
+        return type(self.model).__name__ if not isinstance(self.model, str | Path) else str(self.model)
 
     @cached_property
     def kind(self) -> Kind:
         if not isinstance(self.model, str | Path):
-            return "live"
+            return "live" if self.example_inputs is None else "module"
+        if re.search(r"\.py:\w+$", str(self.model)):
+            return "module"
         path = Path(self.model)
         if (path / MANIFEST_FILE).is_file() or (path / CHECKPOINT_FILE).is_file():
             return "bundle" if (path / MANIFEST_FILE).is_file() else "checkpoint"
@@ -81,6 +88,10 @@ class Source:
 
     @cached_property
     def checkpoint(self) -> "Checkpoint":
+        if self.kind == "module" or (not self.is_trainable and self.described.task == "tensors"):
+            raise InputError(
+                f"{self.name} is none of the supported families, so it cannot be pruned or trained. {GENERAL_PATH}"
+            )
         if not self.is_trainable:
             raise InputError(f"{self.name} is already exported ({self.kind}). Give the model that it was made from.")
         stored = self._load_checkpoint()
@@ -122,6 +133,8 @@ class Source:
     def predictor(self, threads: int | None = None) -> TextModel:
         if self.is_trainable:
             return self.checkpoint.predictor()
+        if self.kind == "module":
+            return self._module.predictor()
         if self.kind == "onnx":
             return self._read.predictor(threads)
         if self.kind == "torchscript":
@@ -139,15 +152,32 @@ class Source:
     @cached_property
     def _read(self) -> "Exported":
         from compress.exporting.bundles import read_bundle
-        from compress.exporting.optimum import read_optimum
+        from compress.exporting.optimum import read_onnx
 
         if self.kind == "torchscript":
             raise InputError(f"{self.name} is already exported (torchscript). Give the model that it was made from.")
+        if self.kind == "module":
+            return self._module.exported
         if self.kind == "onnx":
-            return read_optimum(Path(self.model), self.task)
+            return read_onnx(Path(self.model), self.task)
         with _bundle_errors():
             stored = read_bundle(Path(self.model))
         return replace(stored, interface=self._adapted(stored.interface))
+
+    @property
+    def examples(self) -> "Examples | None":
+        """The example inputs that came with a module."""
+        from compress.data.examples import Examples
+        from compress.data.media import temporary_arrays
+
+        return Examples([temporary_arrays(self._module.example)]) if self.kind == "module" else None
+
+    @cached_property
+    def _module(self) -> "AnyModule":
+        from compress.importers.modules import AnyModule, from_factory
+
+        is_live = self.example_inputs is not None and not isinstance(self.model, str | Path)
+        return AnyModule(*((self.model, self.example_inputs) if is_live else from_factory(self.name)))
 
     def _from_live(self) -> "Checkpoint":
         if type(self.model).__module__.startswith("sentence_transformers"):
@@ -155,7 +185,10 @@ class Source:
                 self.model.save(folder, create_model_card=False)
                 return Source(folder, task=self.task).checkpoint
         if not hasattr(self.model, "config"):
-            raise InputError(f"The model must be a path, an id or a transformers model, not a {self.name}.")
+            raise InputError(
+                f"The model must be a path, an id or a transformers model, not a {self.name}. "
+                "Any other module needs example_inputs=."
+            )
         if self.tokenizer is None:
             raise InputError("A live model needs its tokenizer or processor too: pass tokenizer=.")
         from compress.importers.conversion import convert

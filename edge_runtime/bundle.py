@@ -14,6 +14,7 @@ from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, Bund
 from edge_runtime.model import TextModel
 from edge_runtime.speech import Transcriber
 from edge_runtime.tagging import Tagger
+from edge_runtime.tensors import TensorModel
 from edge_runtime.vision import ImageClassifier, ImageEmbedder
 from edge_runtime.zero_shot import ZeroShotClassifier
 
@@ -22,7 +23,7 @@ _GENERATORS = (Generator, TextToText, Translator, Summarizer, Transcriber)
 _OF_IMAGES = (ImageClassifier, ImageEmbedder)
 TASKS: dict[str, type[TextModel]] = {
     kind.task: kind
-    for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS, *_OF_IMAGES)
+    for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS, *_OF_IMAGES, TensorModel)
 }
 
 

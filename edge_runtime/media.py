@@ -1,7 +1,7 @@
 """Decoding image and sound files, which needs the `media` extra. Arrays need none of this."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,7 @@ MOST_SECONDS = 10 * 3600
 
 def is_one(given: Any) -> bool:
     """Whether this is a single image or sound, and not several."""
-    return isinstance(given, str | np.ndarray) or not isinstance(given, Iterable)
+    return isinstance(given, str | np.ndarray | Mapping) or not isinstance(given, Iterable)
 
 
 def read_image(image: Media) -> np.ndarray:

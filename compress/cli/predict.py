@@ -56,6 +56,8 @@ def _line(answer: Any) -> str:
         return answer + "\t(input was cut)" * getattr(answer, "truncated", False)
     if isinstance(answer, list):
         return "\t".join(map(_line, answer))
+    if isinstance(answer, dict) and not isinstance(answer.get("score"), float):
+        return "\t".join(f"{name} {x.dtype} {list(x.shape)}" for name, x in answer.items())
     if not isinstance(answer, dict):
         return " ".join(f"{value:.6g}" for value in answer)
     words = [

@@ -1,11 +1,11 @@
-"""Images and sounds as data: a table that names their files, or a folder of them."""
+"""Images, sounds and arrays as data: a table that names their files, or a folder of them."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,12 @@ def temporary_file(content: np.ndarray, rate: int | None = None) -> MediaFile:
     else:
         Image.fromarray(content).save(path)
     return MediaFile(path)
+
+
+def temporary_arrays(arrays: Mapping[str, Any]) -> MediaFile:
+    with NamedTemporaryFile(suffix=".npz", dir=_scratch().name, delete=False) as file:
+        np.savez(file, **{name: np.asarray(x) for name, x in arrays.items()}, allow_pickle=False)
+    return MediaFile(file.name)
 
 
 @cache

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -63,26 +64,28 @@ class Exported:
 
     def save(self, folder: Path) -> None:
         self.save_graph(folder)
-        task, model = task_of(self.interface), self.interface.predictor(open_graphs(folder, self.interface.task))
-        texts = task.inputs(task.own_examples())[:REFERENCES]
-        rows = [model.encoder.encode([text])[0] for text in texts]
-        if isinstance(model, Generator):
-            raw, options = next(model.logits_along(model.start(str(texts[0])), [0, 1, 2])), REFERENCE_DECODING
-        else:
-            raw, options = model.run(pad(rows))[model.raw_output], {}
-        # A file is too large for a reference.
-        answers = [] if task.reads_files else model(texts, **options)  # type: ignore[arg-type]
-        if not np.isfinite(raw).all():
-            raise CompressError(f"The {self.precision} model gives NaN, so no bundle was written.")
         manifest = Manifest(
             **self.interface.stored(),
             precision=self.precision,
             target=self.target,
             checksums={name: checksum(folder / name) for name in BUNDLE_FILES if (folder / name).exists()},
-            references=[{"text": x, "ids": row.ids, "answer": y} for x, row, y in zip(texts, rows, answers)],
+            references=[] if self.interface.reads_files else self._references(folder),
         )
         content = json.dumps(asdict(manifest), ensure_ascii=False, default=lambda x: x.astype(float).round(6).tolist())
         (folder / MANIFEST_FILE).write_text(content, encoding="utf-8")
+
+    def _references(self, folder: Path) -> list[dict[str, Any]]:
+        task, model = task_of(self.interface), self.interface.predictor(open_graphs(folder, self.interface.task))
+        texts = task.inputs(task.own_examples())[:REFERENCES]
+        rows = [model.encoder.encode([text])[0] for text in texts]
+        if isinstance(model, Generator):
+            raw = next(model.logits_along(model.start(str(texts[0])), rows[1].ids))
+            answers = model(map(str, texts), **REFERENCE_DECODING)
+        else:
+            raw, answers = model.run(pad(rows))[model.raw_output], model(texts)
+        if not np.isfinite(raw).all():
+            raise CompressError(f"The {self.precision} model gives NaN, so no bundle was written.")
+        return [{"text": x, "ids": row.ids, "answer": y} for x, row, y in zip(texts, rows, answers)]
 
 
 def read_bundle(folder: Path) -> Exported:

@@ -4,12 +4,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import onnx
-import onnx_ir as ir
-from google.protobuf.message import DecodeError
-
-from compress.errors import InputError, first_line
+from compress.errors import InputError
 from compress.exporting.bundles import Exported
+from compress.exporting.foreign import graph_file, precision_of, read_foreign, read_graph
 from compress.exporting.graphs import add_scores, append, set_outputs
 from compress.folders import EXPORT_FILE
 from compress.tasks import TASKS
@@ -17,24 +14,23 @@ from compress.tasks.interface import Interface
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 SPAN_OUTPUTS = ["start_logits", "end_logits"]
-# The quantizer's nodes take their axes as an input, which older operator sets do not allow.
-OLDEST_OPSET = 18
 
 
-def read_optimum(path: Path, task: str | None) -> Exported:
-    from compress.importers.pretrained import load_interface
-
-    file = _graph_file(path)
+def read_onnx(path: Path, task: str | None) -> Exported:
+    """A graph that has no transformers configuration beside it is taken as it is."""
+    file = graph_file(path)
     folder = next((parent for parent in file.resolve().parents[:2] if (parent / "config.json").is_file()), None)
+    if task == "tensors" or (folder is None and task is None):
+        return read_foreign(file)
     if folder is None:
         raise InputError(f"{file} needs the model's config.json and tokenizer beside it, as Optimum saves them.")
-    try:
-        proto = onnx.load(file)
-        if next(opset.version for opset in proto.opset_import if opset.domain in ("", "ai.onnx")) < OLDEST_OPSET:
-            proto = onnx.version_converter.convert_version(proto, OLDEST_OPSET)
-    except (OSError, DecodeError, RuntimeError, StopIteration, onnx.checker.ValidationError) as error:
-        raise InputError(f"Cannot read {file}: {first_line(error)}. Export it again.") from error
-    graph, interface = ir.from_proto(proto), load_interface(folder, task)
+    return _read_optimum(file, folder, task)
+
+
+def _read_optimum(file: Path, folder: Path, task: str | None) -> Exported:
+    from compress.importers.pretrained import load_interface
+
+    graph, interface = read_graph(file), load_interface(folder, task)
     _check_task(interface)
     kind, outputs = TASKS[interface.task].kind, {value.name: value for value in graph.graph.outputs}
     inputs = {value.name for value in graph.graph.inputs if not value.is_initializer()}
@@ -42,14 +38,16 @@ def read_optimum(path: Path, task: str | None) -> Exported:
     has_outputs = all(name in outputs and len(outputs[name].shape or range(rank)) == rank for name in wanted)
     if not has_outputs or not {*INPUTS[:2]} <= inputs <= {*INPUTS}:
         needs = f"it must map input_ids and attention_mask to {' and '.join(wanted)}"
-        raise InputError(f"{file} does not do {interface.task}, as its config.json says: {needs}.")
+        raise InputError(
+            f"{file} does not do {interface.task}, as its config.json says: {needs}. Or add --task tensors."
+        )
     if kind == "span":
         axis = append(graph, "Constant", value_ints=[2])
         columns = (append(graph, "Unsqueeze", outputs[name], axis) for name in wanted)
         outputs["logits"] = append(graph, "Concat", *columns, axis=2)
     set_outputs(graph, {"logits": outputs["logits"]})
     add_scores(graph, interface.scores_operator)
-    return Exported(graph, interface, _precision(graph))
+    return Exported(graph, interface, precision_of(graph))
 
 
 def write_optimum(exported: Exported, folder: Path) -> None:
@@ -101,19 +99,3 @@ def _problem_type(interface: Interface) -> str | None:
     if TASKS[interface.task].kind == "labels":
         return "multi_label_classification"
     return "regression" if interface.scores_operator == "Identity" else None
-
-
-def _graph_file(path: Path) -> Path:
-    files = sorted(path.glob("*.onnx")) if path.is_dir() else [path]
-    if len(files) > 1:
-        raise InputError(f"{path} holds {', '.join(file.name for file in files)}. Give the path of the one to use.")
-    if not files[0].is_file():
-        raise InputError(f"There is no file {path}.")
-    return files[0]
-
-
-def _precision(graph: ir.Model) -> str:
-    types = {value.dtype for value in graph.graph.initializers.values()}
-    if types & {ir.DataType.INT8, ir.DataType.UINT8}:
-        return "int8"
-    return "fp16" if ir.DataType.FLOAT16 in types else "fp32"

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from compress.errors import InputError, first_line
+from compress.errors import GENERAL_PATH, InputError, first_line
 from compress.importers import (
     albert,
     bart,
@@ -64,7 +64,10 @@ _USUAL_POOLING = {"SequenceClassification": "first", "MaskedLM": "focus"}
 
 def family_of(config: Any, name: str) -> Family:
     if config.model_type not in FAMILIES:
-        raise InputError(f"{name} is a {config.model_type} model. The supported families are {', '.join(FAMILIES)}.")
+        raise InputError(
+            f"{name} is a {config.model_type} model. The supported families are {', '.join(FAMILIES)}. "
+            f"For others, {GENERAL_PATH}"
+        )
     return FAMILIES[config.model_type]
 
 

@@ -1,7 +1,9 @@
 """Quantizing a graph, and raising precision where its outputs would otherwise stray."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import onnx_ir as ir
@@ -10,7 +12,7 @@ from compress.choices import OutputKind
 from compress.exporting.graphs import start
 from compress.quantization.blockwise import Blocks
 from compress.quantization.calibration import Choice, calibrate
-from compress.quantization.rewriting import rewrite
+from compress.quantization.rewriting import Filters, convolutions, rewrite
 from compress.quantization.rounding import relative_error
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
 from compress.quantization.sites import CHECKED_ROWS, Probe, find_sites
@@ -24,6 +26,8 @@ TOLERANCE = 0.04
 VECTOR_TOLERANCE = 0.1
 # In nats for each token, which is about half a per cent of perplexity.
 DIVERGENCE_TOLERANCE = 0.005
+# Convolutions are stored as integers only if that alone uses at most this share of the tolerance.
+FILTERS_SHARE = 0.7
 PER_TOKEN_SHARES = (0, 0.1, 0.25, 0.5)
 
 
@@ -36,13 +40,14 @@ class Plan:
     tables: bool = True
     four_bits: Mapping[str, Blocks] = field(default_factory=dict)
     """Matrices that have been rounded further, whatever their site's scheme."""
+    filters: Filters = None
 
     @property
     def schemes(self) -> dict[str, AnyScheme]:
         return {choice.site.name: choice.scheme for choice in self.choices[self.in_float :]}
 
     def apply(self, graph: ir.Model) -> ir.Model:
-        return rewrite(graph, self.schemes, self.tables, self.four_bits)
+        return rewrite(graph, self.schemes, self.tables, self.four_bits, self.filters)
 
     def describe(self) -> list[dict[str, object]]:
         return [
@@ -66,20 +71,34 @@ class Plan:
 def plan_quantization(graph: ir.Model, samples: Sequence[Arrays], settings: Quantize, kind: OutputKind) -> Plan:
     """Return the lowest precision whose outputs stay close to the float graph's on the samples."""
     sites = find_sites(graph)
-    probe = Probe(graph, sites, samples)
+    judged = [str(value.name) for value in graph.graph.outputs][: None if kind == "tensors" else 1]
+    probe = Probe(graph, sites, samples, judged)
     choices = sorted(calibrate(probe, sites, settings), key=lambda choice: -choice.error)
     expected = list(probe.outputs.values())
     del probe
 
-    def is_close(plan: Plan) -> bool:
+    def strays(plan: Plan) -> float:
+        """As a share of what is tolerated."""
         candidate = start(plan.apply(graph))
-        outputs = (candidate.run(sample)[candidate.outputs[0]] for sample in samples[:CHECKED_ROWS])
-        if kind == "tokens":
-            return _divergence(outputs, expected) <= DIVERGENCE_TOLERANCE
-        error = relative_error(_informative(outputs, kind), _informative(expected, kind))
-        return error <= (VECTOR_TOLERANCE if kind == "vector" else TOLERANCE)
+        outputs = [{name: x[name] for name in judged} for x in map(candidate.run, samples[:CHECKED_ROWS])]
+        return max(_error([x[name] for x in outputs], [x[name] for x in expected], kind) for name in judged)
 
-    return next((plan for plan in _ever_finer(choices) if is_close(plan)), Plan(choices, len(choices), False))
+    filters: Filters = None
+    if kind == "tensors" and any(convolutions(graph)):
+        filters = "int8" if strays(Plan(choices, len(choices), False, filters="int8")) <= FILTERS_SHARE else "fp16"
+    plans = (
+        replace(plan, filters=filters) for plan in chain(_ever_finer(choices), [Plan(choices, len(choices), False)])
+    )
+    return next((plan for plan in plans if strays(plan) <= 1), Plan(choices, len(choices), False))
+
+
+def _error(outputs: list[np.ndarray], expected: list[np.ndarray], kind: OutputKind) -> float:
+    if any(ours.shape != theirs.shape for ours, theirs in zip(outputs, expected)):
+        return math.inf
+    if kind == "tokens":
+        return _divergence(outputs, expected) / DIVERGENCE_TOLERANCE
+    error = relative_error(_informative(outputs, kind), _informative(expected, kind))
+    return error / (VECTOR_TOLERANCE if kind == "vector" else TOLERANCE) if math.isfinite(error) else math.inf
 
 
 def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
@@ -105,4 +124,5 @@ def _informative(outputs: Iterable[np.ndarray], kind: OutputKind) -> np.ndarray:
     """Return the outputs without the shifts that a softmax ignores, or that all rows' values share."""
     axis = {"class": -1, "tags": -1, "span": 1}.get(kind)
     joined = np.concatenate([(x if axis is None else x - x.mean(axis, keepdims=True)).ravel() for x in outputs])
-    return joined - joined.mean() if kind == "value" and len(joined) > 1 else joined
+    joined = joined.astype(np.float32, copy=False)
+    return joined - joined.mean() if kind in ("value", "tensors") and len(joined) > 1 else joined

@@ -1,7 +1,9 @@
 """Putting integers in place of a graph's float weights."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Literal
 
+import numpy as np
 import onnx_ir as ir
 
 from compress.exporting.graphs import Editor, tidy
@@ -9,10 +11,13 @@ from compress.quantization.blockwise import Blocks
 from compress.quantization.rounding import round_to_integers
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
 from compress.quantization.shortlist import Shortlist
-from compress.quantization.sites import matrix_of, products
+from compress.quantization.sites import SMALLEST_MATRIX, matrix_of, products
 
 # Position and segment tables are no larger than this, and are too small to be worth rounding.
 SMALLEST_TABLE_ROWS = 515
+
+Filters = Literal["int8", "fp16"] | None
+"""How convolutions' weights are stored. They are float again once loaded, so this saves space and not time."""
 
 
 def rewrite(
@@ -20,6 +25,7 @@ def rewrite(
     schemes: Mapping[str, AnyScheme],
     tables: bool = True,
     rounded: Mapping[str, Blocks] | None = None,
+    filters: Filters = None,
 ) -> ir.Model:
     """Return a quantized copy. Sites that have no scheme stay in float. Matrices that come `rounded` need none."""
     graph = original.clone()
@@ -35,6 +41,8 @@ def rewrite(
                 _look_words_up_in(scheme, graph, name)
     if tables:
         _rewrite_tables(graph)
+    if filters:
+        _store_filters(graph, filters)
     tidy(graph)
     return graph
 
@@ -54,10 +62,30 @@ def _rewrite_tables(graph: ir.Model) -> None:
         table = matrix_of(weight)
         if weight is None or ids is None or table is None or ids.name == "positions":
             continue
-        if table.shape[axis] >= SMALLEST_TABLE_ROWS:
+        if table.shape[axis] >= SMALLEST_TABLE_ROWS and axis in (0, 1):
             # A table whose words are columns is tied to a product, and shares its integers.
             integers, scale = Scheme(PerToken()).integer_weights(table) if axis else round_to_integers(table, axis=1)
             edit = Editor(graph, node)
             rows = edit.node("Gather", edit.constant(f"{weight.name}.int8", integers), ids, axis=axis)
             steps = edit.node("Gather", edit.constant(f"{weight.name}.scale", scale), ids)
             edit.replace_with(edit.node("Mul", edit.node("Cast", rows, to=ir.DataType.FLOAT), steps))
+
+
+def convolutions(graph: ir.Model) -> Iterator[tuple[ir.Node, np.ndarray]]:
+    for node in [node for node in graph.graph if node.op_type in ("Conv", "ConvTranspose")]:
+        weight = getattr(node.inputs[1], "const_value", None)
+        if weight is not None and weight.dtype == ir.DataType.FLOAT and weight.size >= SMALLEST_MATRIX:
+            yield node, weight.numpy()
+
+
+def _store_filters(graph: ir.Model, filters: Filters) -> None:
+    for node, weight in convolutions(graph):
+        edit, name = Editor(graph, node), getattr(node.inputs[1], "name", "")
+        rows = weight.reshape(len(weight), -1)
+        integers, scale = round_to_integers(rows, axis=1)
+        stored = integers if filters == "int8" else (rows / scale).astype(np.float16)
+        floats = edit.node(
+            "Cast", edit.constant(f"{name}.{filters}", stored.reshape(weight.shape)), to=ir.DataType.FLOAT
+        )
+        steps = edit.constant(f"{name}.scale", scale.reshape(-1, *[1] * (weight.ndim - 1)))
+        node.replace_input_with(1, edit.node("Mul", floats, steps))

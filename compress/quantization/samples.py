@@ -1,10 +1,13 @@
 """The inputs that a graph is watched on while it is quantized."""
 
+from pathlib import Path
+
 import numpy as np
 
 from compress.data.examples import Examples
 from compress.exporting.bundles import Exported
 from compress.tasks import task_of
+from compress.tasks.tensors import Tensors
 from edge_runtime import Generator
 from edge_runtime.cache import source_inputs
 from edge_runtime.graph import Arrays
@@ -15,7 +18,10 @@ DECODER_ROWS, WRITTEN_TOKENS, LONGEST_PROMPT = 32, 24, 256
 
 
 def samples_for(exported: Exported, examples: Examples, rows: int) -> list[Arrays]:
-    texts = Examples(task_of(exported.interface).inputs(examples.sample(rows))).sample(rows).texts
+    task = task_of(exported.interface)
+    texts = Examples(task.inputs(examples.sample(rows))).sample(rows).texts
+    if isinstance(task, Tensors):
+        return [task.decode(Path(str(file))) for file in texts]
     if not exported.interface.writes:
         return [pad(exported.interface.encoder.encode([text])[:1]) for text in texts]
     model = exported.predictor()

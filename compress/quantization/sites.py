@@ -64,17 +64,19 @@ def find_sites(graph: ir.Model) -> list[Site]:
 class Probe:
     """The float graph, run on one unpadded row at a time, so that memory does not grow with the sample."""
 
-    def __init__(self, graph: ir.Model, sites: Sequence[Site], samples: Sequence[Arrays]) -> None:
+    def __init__(
+        self, graph: ir.Model, sites: Sequence[Site], samples: Sequence[Arrays], outputs: Sequence[str]
+    ) -> None:
         self._graph = start(graph, expose=[site.name for site in sites])
         self._sites = [site.name for site in sites]
-        self._samples, self._output = samples, str(graph.graph.outputs[0].name)
-        self.outputs: dict[int, np.ndarray] = {}
-        """The graph's first output for each sample, once they have been run."""
+        self._samples, self._outputs = samples, outputs
+        self.outputs: dict[int, Arrays] = {}
+        """Those outputs for each sample, once they have been run."""
 
     def __iter__(self) -> Iterator[Arrays]:
         """Yield each site's activation, as (tokens, channels)."""
         for index, sample in enumerate(self._samples):
             values = self._graph.run(sample)
             if index < CHECKED_ROWS:
-                self.outputs[index] = values[self._output].copy()
+                self.outputs[index] = {name: values[name].copy() for name in self._outputs}
             yield {name: values[name].reshape(-1, values[name].shape[-1]) for name in self._sites}

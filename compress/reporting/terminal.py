@@ -54,7 +54,7 @@ def show_description(model: Description) -> None:
         "kind": f"{model.kind}, {model.precision}",
         "task": model.task,
         "labels": ", ".join(model.labels[:20]) + ", ..." * (len(model.labels) > 20),
-        "max length": f"{model.max_length} tokens",
+        "max length": model.max_length and f"{model.max_length} tokens",
         "parameters": model.parameters and f"{model.parameters:,}",
         "vocabulary": model.vocabulary and f"{model.vocabulary:,} tokens",
         "hidden": model.hidden,

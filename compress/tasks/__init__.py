@@ -11,13 +11,14 @@ from compress.tasks.reranking import Reranking
 from compress.tasks.speech import Transcription
 from compress.tasks.tagging import Tagging
 from compress.tasks.task import Described, Task
+from compress.tasks.tensors import Tensors
 from compress.tasks.vision import ImageClassification, ImageEmbeddings
 from compress.tasks.zero_shot import ZeroShot
 
 _READING = (Classification, MultiLabel, ZeroShot, Regression, Reranking, Tagging, Answering, Embeddings, Filling)
 _WRITING = (Continuation, TextToText, Translation, Summarization, Transcription)
 _SEEING = (ImageClassification, ImageEmbeddings)
-TASKS: dict[str, type[Task]] = {task.name: task for task in (*_READING, *_WRITING, *_SEEING)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (*_READING, *_WRITING, *_SEEING, Tensors)}
 
 
 def task_of(model: Described) -> Task:

@@ -11,6 +11,7 @@ from compress.errors import InputError
 from compress.progress import Clock
 from compress.recipe import Recipe, make_recipe
 from compress.settings import Training, parse_duration
+from compress.sources import Model, Source
 
 DEFAULT_BUDGET = "15m"
 
@@ -21,6 +22,7 @@ Duration = str | float
 
 
 class Reading(TypedDict, total=False):
+    example_inputs: Any
     task: Task | None
     text_column: str | None
     pair_column: str | None
@@ -54,12 +56,21 @@ def recipe_from(options: Mapping[str, Any], base: Mapping[str, Any] | None = Non
     """Sort flat keyword arguments into a recipe's sections. `None` leaves a setting as it is."""
     fields = dict(base or {})
     for name, value in given(options).items():
+        if name == "example_inputs":
+            continue
         section = "columns" if name in Columns.model_fields else "training" if name in Training.model_fields else None
         if section is None:
             fields[name] = value
         else:
             fields[section] = {**(fields.get(section) or {}), name: value}
     return make_recipe(fields, what)
+
+
+def source_of(
+    model: Model, tokenizer: Any, recipe: Recipe, options: Mapping[str, Any], clock: Clock | None = None
+) -> Source:
+    chosen = {"task": recipe.task, "prefix": recipe.prefix, "example_inputs": options.get("example_inputs")}
+    return Source(model, tokenizer, recipe.revision, clock or Clock(), **chosen)
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:

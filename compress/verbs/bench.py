@@ -18,7 +18,7 @@ from compress.measure.machine import cpu_name, is_arm
 from compress.results import Benchmark, Emulation, Latency, Timing
 from compress.sources import Model, Source
 from compress.tasks import task_of
-from compress.verbs.arguments import Data, Reading, recipe_from
+from compress.verbs.arguments import Data, Reading, recipe_from, source_of
 from edge_runtime.text import Text
 
 LOADERS = {"bundle": "edge_runtime.load", "torchscript": "compress.exporting.torchscript.load_torchscript"}
@@ -49,7 +49,7 @@ def bench(
     _check_place(target, on, emulate, save_latency_table)
     table_file = save_latency_table and OutputFile(save_latency_table, "compress-latency-table", overwrite)
     check_exists(data)
-    sources = [Source(model, tokenizer, task=recipe.task, prefix=recipe.prefix) for model in models]
+    sources = [source_of(model, tokenizer, recipe, options) for model in models]
     tasks = [task_of(source.described) for source in sources]
     if len({task.head if task.kind == "tokens" else task.name for task in tasks}) > 1:
         raise InputError("The models do different tasks, so they cannot be timed on the same rows.")
@@ -57,7 +57,10 @@ def bench(
     if on or emulate:
         check_can_travel(sources[0].described)
     rows = rows or (COUNTED_ROWS if emulate else WRITTEN_ROWS if task.kind == "tokens" else ROWS)
-    examples = (task.own_examples() if data is None else task.read(data, recipe.columns)).sample(rows)
+    given = (
+        task.read(data, recipe.columns) if data is not None else next(filter(None, (x.examples for x in sources)), None)
+    )
+    examples = (given or task.own_examples()).sample(rows)
     texts, calling = task.to_time(examples, rows), task.call_options(replace(examples, options=recipe.columns.decoding))
     if emulate:
         return _emulated(sources, examples, texts, calling, emulate)

@@ -17,7 +17,7 @@ from compress.settings import checking
 from compress.sources import Model, Source
 from compress.tasks import task_of
 from compress.tasks.task import Described, Outputs
-from compress.verbs.arguments import Data, Reading, given, recipe_from
+from compress.verbs.arguments import Data, Reading, given, recipe_from, source_of
 from compress.verbs.inputs import read_judging
 from edge_runtime.text import Text
 
@@ -57,10 +57,10 @@ def check(
     is_stored = isinstance(baseline, str | Path) and (Path(baseline).is_file() or Path(baseline).suffix == ".json")
     stored = read_baseline(Path(baseline)) if is_stored and Path(baseline).suffix != ".onnx" else None
     _check_limits(limits, slice, stored is not None, emulate)
-    source = Source(candidate, tokenizer, task=recipe.task, prefix=recipe.prefix)
+    source = source_of(candidate, tokenizer, recipe, options)
     model = source.predictor()
     # A model from the hub does not know the prefix that its bundle was given.
-    original = Source(baseline, tokenizer, task=recipe.task, prefix=recipe.prefix)
+    original = source_of(baseline, tokenizer, recipe, options)
     if original.kind in ("transformers", "live") and "prefix" in model.settings:
         original = Source(baseline, tokenizer, task=model.task, prefix=model.settings["prefix"])
     theirs = stored or original.predictor()

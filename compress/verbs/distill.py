@@ -7,8 +7,8 @@ from compress.distillation.team import led_by_rank_zero
 from compress.folders import Output
 from compress.results import Written
 from compress.settings import parse_student
-from compress.sources import Model, Source
-from compress.verbs.arguments import DEFAULT_BUDGET, Data, Duration, Learning, recipe_from, start_clock
+from compress.sources import Model
+from compress.verbs.arguments import DEFAULT_BUDGET, Data, Duration, Learning, recipe_from, source_of, start_clock
 
 
 @led_by_rank_zero
@@ -42,7 +42,7 @@ def distill(
         plans.teach(job, chosen or plans.default_student(job.teacher.model.architecture), steps or math.inf, until)
 
     return write_checkpoint(
-        Source(model, tokenizer, clock=clock, task=recipe.task, prefix=recipe.prefix),
+        source_of(model, tokenizer, recipe, options, clock),
         data,
         eval,
         recipe,

@@ -10,9 +10,9 @@ from compress.files import OutputFile
 from compress.gate.baseline import FORMAT, StoredBaseline
 from compress.measure.comparison import Reference, is_finite
 from compress.results import Evaluation
-from compress.sources import Model, Source
+from compress.sources import Model
 from compress.tasks import task_of
-from compress.verbs.arguments import Data, Reading, recipe_from
+from compress.verbs.arguments import Data, Reading, recipe_from, source_of
 from compress.verbs.inputs import read_judging
 
 
@@ -32,11 +32,15 @@ def eval(
     recipe = recipe_from({"metric": metric, **options})
     baseline_file = None if save is None else OutputFile(save, FORMAT, overwrite)
     check_exists(data)
-    source = Source(model, tokenizer, task=recipe.task, prefix=recipe.prefix)
+    source = source_of(model, tokenizer, recipe, options)
     predictor = source.predictor()
     task, examples = task_of(predictor), read_judging(data, recipe, predictor)
     if examples.labels is None and save is None:
-        raise InputError("A score needs labels, and the data has none. Add a column 'label', or use --label-column.")
+        raise InputError(
+            "A model of plain tensors has no score. Use check."
+            if task.kind == "tensors"
+            else "A score needs labels, and the data has none. Add a column 'label', or use --label-column."
+        )
     with placed(source, predictor, task.inputs(examples), on, emulate) as there:
         seen = Reference.of(there.model, examples, metric)
     if not is_finite(seen.outputs):

@@ -20,6 +20,7 @@ def export(
     task: Task | None = None,
     prefix: str | None = None,
     tokenizer: Any = None,
+    example_inputs: Any = None,
     overwrite: bool = False,
 ) -> Written:
     """Write a bundle, a TorchScript folder or a folder that Optimum loads.
@@ -31,13 +32,16 @@ def export(
         raise InputError(f"Exporting: {unknown('format', format, list(get_args(Format)))}")
     if int8 and format != "torchscript":
         raise InputError("--int8 is for TorchScript. For ONNX, use compress quantize.")
-    source, output = Source(model, tokenizer, task=task, prefix=prefix), Output(out, overwrite)
-    if standard and not source.is_trainable:
+    source, output = (
+        Source(model, tokenizer, task=task, prefix=prefix, example_inputs=example_inputs),
+        Output(out, overwrite),
+    )
+    if standard and not source.is_trainable and source.kind != "module":
         raise InputError(f"{source.name} is already exported. For --standard, give the model that it was made from.")
 
     from compress.verbs.outcome import Baseline
 
-    baseline = Baseline.of(source.predictor(), None)
+    baseline = Baseline.of(source.predictor(), source.examples)
     with output.writing() as folder:
         if format == "torchscript":
             from compress.exporting.torchscript import write_torchscript

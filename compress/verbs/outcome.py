@@ -31,6 +31,9 @@ class Baseline:
         if held is not None:
             examples = held.set_aside(MOST_EVAL_ROWS * len(held.units) // len(held), seed=0)
             description = f"{len(examples):,} rows of --eval"
+        elif data is not None and task.reads_files:
+            examples = data.set_aside(FEWEST_COMPARED_ROWS * 2, seed=1)
+            description = f"{len(examples):,} of the example inputs (for unseen ones, give --eval)"
         elif data is not None:
             sample = data.set_aside(256, seed=1)
             tokens = sum(len(row.ids) for row in model.encoder.encode(task.inputs(sample)))
@@ -38,7 +41,7 @@ class Baseline:
             description = f"{len(examples):,} rows of --data (for unseen text, give --eval)"
         else:
             examples = task.own_examples()
-            description = f"{len(examples)} built-in sentences"
+            description = f"{len(examples)} built-in {'inputs' if task.reads_files else 'sentences'}"
         return cls(Reference.of(model, examples), description)
 
     def check(self, output: Output, zipped: bool = True) -> Written:

@@ -10,8 +10,8 @@ from compress.folders import Output
 from compress.pruning.latency_table import read_latency_table
 from compress.results import Written
 from compress.settings import Prune, checking
-from compress.sources import Model, Source
-from compress.verbs.arguments import Data, Duration, Learning, given, recipe_from, start_clock
+from compress.sources import Model
+from compress.verbs.arguments import Data, Duration, Learning, given, recipe_from, source_of, start_clock
 
 
 @led_by_rank_zero
@@ -57,7 +57,7 @@ def prune(
             plans.prune_gradually(job, aim, until)
 
     return write_checkpoint(
-        Source(model, tokenizer, clock=clock, task=recipe.task, prefix=recipe.prefix),
+        source_of(model, tokenizer, recipe, options, clock),
         data,
         eval,
         recipe,

@@ -8,8 +8,8 @@ from compress.errors import InputError
 from compress.folders import Output
 from compress.results import Written
 from compress.settings import Quantize, checking
-from compress.sources import Model, Source
-from compress.verbs.arguments import Data, Duration, Learning, given, recipe_from, start_clock
+from compress.sources import Model
+from compress.verbs.arguments import Data, Duration, Learning, given, recipe_from, source_of, start_clock
 
 # After training, qat exports and checks the model again: this, and as long as getting ready took.
 WRAPPING_UP_SECONDS = 10
@@ -39,7 +39,7 @@ def quantize(
         tuning = given({"calibration": calibration, "rows": rows, "smoothing": smoothing, "steps": steps})
         tuning |= given({"learning_rate": options.get("learning_rate")})
         settings = Quantize(method=method, target=target, **tuning)
-    if data is None and not settings.is_dynamic:
+    if data is None and options.get("example_inputs") is None and not settings.is_dynamic:
         raise InputError(f"--method {method} needs --data, to measure the activations' ranges on.")
     if method != "qat" and (budget is not None or steps is not None):
         raise InputError("--budget and --steps are for --method qat. The other methods do no training.")
@@ -50,7 +50,7 @@ def quantize(
     from compress.verbs.inputs import read_judging, read_training, without
     from compress.verbs.outcome import Baseline
 
-    source = Source(model, tokenizer, clock=clock, task=recipe.task, prefix=recipe.prefix)
+    source = source_of(model, tokenizer, recipe, options, clock)
     in_torch = method in ("qat", "int4")
     if method == "int4":
         from compress.quantization.four_bits import load_gptq
@@ -58,7 +58,7 @@ def quantize(
         load_gptq()
     interface = source.checkpoint.interface if in_torch or recipe.languages else source.interface
     judged = None if eval is None else read_judging(eval, recipe, interface)
-    examples = None if data is None else without(read_training(data, recipe, interface), judged)
+    examples = source.examples if data is None else without(read_training(data, recipe, interface), judged)
     with output.writing() as folder:
         if source.is_trainable:
             from compress.exporting.tracing import to_onnx

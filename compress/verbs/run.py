@@ -12,7 +12,7 @@ from compress.recipe import SUFFIXES, Recipe, override, read_fields
 from compress.results import Run
 from compress.settings import Quantize
 from compress.sources import Model, Source
-from compress.verbs.arguments import DEFAULT_BUDGET, Data, Duration, Learning, recipe_from, start_clock
+from compress.verbs.arguments import DEFAULT_BUDGET, Data, Duration, Learning, recipe_from, source_of, start_clock
 
 
 @led_by_rank_zero
@@ -57,7 +57,7 @@ def run(
     clock = start_clock(recipe.budget or DEFAULT_BUDGET if recipe.stages is None else None)
     assert data is not None
     return _run(
-        Source(model, tokenizer, recipe.revision, clock, recipe.task, recipe.prefix),
+        source_of(model, tokenizer, recipe, options, clock),
         data,
         held,
         recipe,
