@@ -32,7 +32,7 @@ def read_image(image: Media) -> np.ndarray:
     return pixels[:, :, :3] if pixels.shape[2] >= 3 else pixels[:, :, :1].repeat(3, 2)
 
 
-def read_sound(sound: Media, rate: int, given_rate: int | None = None) -> np.ndarray:
+def read_sound(sound: Any, rate: int, given_rate: int | None = None) -> np.ndarray:
     """Return mono samples from -1 to 1 at `rate`. An array is (samples,) or (samples, channels), at `given_rate`."""
     if not isinstance(sound, np.ndarray):
         with _decoding(sound), open(sound, "rb") as file:  # noqa: PTH123

@@ -76,7 +76,7 @@ class Probe:
     def __iter__(self) -> Iterator[Arrays]:
         """Yield each site's activation, as (tokens, channels)."""
         for index, sample in enumerate(self._samples):
-            values = self._graph.run(sample)
+            values = sample | self._graph.run(sample)
             if index < CHECKED_ROWS:
                 self.outputs[index] = {name: values[name].copy() for name in self._outputs}
             yield {name: values[name].reshape(-1, values[name].shape[-1]) for name in self._sites}

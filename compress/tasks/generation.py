@@ -36,7 +36,7 @@ class TextToText(Task):
     has_labels = False
     text_counts = (1,)
     text_names = TEXT_NAMES | SOURCE_NAMES
-    label_names = (
+    label_names: ClassVar[tuple[str, ...]] = (
         *("target", "targets", "tgt", "targettext", "reference", "references", "label", "labels", "output", "answer"),
         *("translation", "summary", "summaries", "highlights", "completion", "response"),
     )

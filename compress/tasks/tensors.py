@@ -63,7 +63,7 @@ class Tensors(OnFiles):
         return {"values": np.array(values), "sizes": np.array(sizes), "truncated": np.zeros(len(texts), bool)}
 
     def agreement(self, original: Outputs, candidate: Outputs, examples: Examples) -> Sheet:
-        return Sheet((_unexplained(original, candidate) < CLOSE).all(1), sheets.mean)
+        return Sheet(_unexplained(original, candidate).max(1) < CLOSE, sheets.mean)
 
     def estimated_drop(self, metric: Metric, original: Outputs, candidate: Outputs, examples: Examples) -> float:
         """The per cent of the original's variance that is lost, in the worst of the outputs."""
