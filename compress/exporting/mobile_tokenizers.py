@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 from tokenizers import Tokenizer
 
-from compress.errors import InputError, missing_extra
+from compress.errors import InputError
 from compress.exporting.graphs import Editor
 from compress.tasks.interface import Interface
 
@@ -69,10 +69,8 @@ def _wordpiece(editor: Editor, description: Part, tokenizer: Tokenizer, text: ir
 
 
 def _unigram(editor: Editor, description: Part, tokenizer: Tokenizer, text: ir.Value) -> ir.Value:
-    try:
-        from sentencepiece import sentencepiece_model_pb2
-    except ImportError as error:
-        raise missing_extra("mobile", "A phone file") from error
+    from sentencepiece import sentencepiece_model_pb2
+
     # SentencePiece strips and squeezes spaces by itself, which is all that converted tokenizers use these two for.
     steps = _steps(description, "normalizer", {"Precompiled", "Strip", "Replace"})
     _steps(description, "pre_tokenizer", {"WhitespaceSplit", "Metaspace"})

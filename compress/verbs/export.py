@@ -6,8 +6,8 @@ from compress.errors import InputError
 from compress.folders import Output
 from compress.results import Written
 from compress.settings import unknown
-from compress.sources import Model, Source
-from compress.verbs.arguments import Data, Reading, recipe_from
+from compress.sources import Model
+from compress.verbs.arguments import Data, Reading, recipe_from, source_of
 
 
 def export(
@@ -34,8 +34,8 @@ def export(
         raise InputError("--int8 is for TorchScript. For ONNX, use compress quantize.")
     if data is not None and format != "mobile":
         raise InputError("--data is for --format mobile, whose tokenizer is checked on it.")
-    source, output = Source(model, tokenizer, task=recipe.task, prefix=recipe.prefix), Output(out, overwrite)
-    if standard and not source.is_trainable:
+    source, output = source_of(model, tokenizer, recipe, options), Output(out, overwrite)
+    if standard and not source.is_trainable and source.kind != "module":
         raise InputError(f"{source.name} is already exported. For --standard, give the model that it was made from.")
     if format == "mobile":
         from compress.verbs.export_mobile import export_mobile
@@ -44,7 +44,7 @@ def export(
 
     from compress.verbs.outcome import Baseline
 
-    baseline = Baseline.of(source.predictor(), None)
+    baseline = Baseline.of(source.predictor(), source.examples)
     with output.writing() as folder:
         if format == "torchscript":
             from compress.exporting.torchscript import write_torchscript
