@@ -9,7 +9,7 @@ quickstart: .venv/bin/compress
 	.venv/bin/compress predict out/bundle "a gripping film"
 
 test: .venv/bin/pytest
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n logical --maxprocesses 4
 
 .venv/bin/compress: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -18,6 +18,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share costly fixtures, or a folder that they build in, run in one process."""
+    for item in items:
+        shares_a_folder = item.path.parent.name in ("web", "generation")
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name if shares_a_folder else item.path.stem))
+
+
 class Outcome(NamedTuple):
     code: int
     out: str

@@ -66,6 +66,16 @@ class Blocks:
         sizes = {"bits": self.bits, "block_size": self.integers.shape[2], "gather_axis": 0, "quantize_axis": 2}
         return edit.node("GatherBlockQuantized", integers, ids, scales, domain=RUNTIME_DOMAIN, **sizes)
 
+    def in_float(self, edit: Editor, name: str) -> ir.Value:
+        """Return the matrix itself, for ONNX Runtime to work out once as it loads. It takes eight bits and no zeros."""
+        integers, scales = self._stored(edit, name)
+        centred = edit.node(
+            "Sub", edit.node("Cast", integers, to=ir.DataType.FLOAT), edit.constant("middle", np.array(128, np.float32))
+        )
+        blocks = edit.node("Mul", centred, edit.node("Unsqueeze", scales, edit.constant("last_axis", np.array([-1]))))
+        padded = edit.node("Transpose", edit.node("Flatten", blocks))
+        return edit.node("Slice", padded, *(edit.constant(f"at.{n}", np.array([n])) for n in (0, self.inputs)))
+
     def _stored(self, edit: Editor, name: str) -> tuple[ir.Value, ir.Value]:
         return edit.constant(f"{name}.int{self.bits}", self._packed(self.integers)), edit.constant(
             f"{name}.scales", self.scales
@@ -90,3 +100,16 @@ class Blockwise:
 
     def multiply(self, edit: Editor, prepared: tuple[ir.Value, ...], name: str, weight: np.ndarray) -> ir.Value:
         return Blocks.nearest(weight, 8).product(edit, prepared[0], name, edit.take_bias())
+
+
+@dataclass(frozen=True)
+class StoredOnly(Blockwise):
+    """For WebAssembly, where blocks are slow to multiply: as small a download, and float arithmetic."""
+
+    def simulate(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return x @ Blocks.nearest(weight, 8).values()
+
+    def multiply(self, edit: Editor, prepared: tuple[ir.Value, ...], name: str, weight: np.ndarray) -> ir.Value:
+        matrix = Blocks.nearest(weight, 8).in_float(edit, name)
+        edit.constant(name, weight).replace_all_uses_with(matrix)
+        return edit.node("MatMul", prepared[0], matrix)

@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 
 from compress.choices import Calibration
 from compress.model.architecture import SCORING_TABLE
-from compress.quantization.blockwise import Blockwise
+from compress.quantization.blockwise import Blockwise, StoredOnly
 from compress.quantization.rounding import relative_error, smoothing_factors
 from compress.quantization.schemes import AnyScheme, FixedRange, FusedRange, PerRow, PerToken, Scheme
 from compress.quantization.shortlist import Shortlist
@@ -75,8 +75,8 @@ def observe(probe: Probe, sites: Sequence[Site]) -> dict[str, Observed]:
 def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize) -> list[Choice]:
     """Return each site's scheme."""
     seen = observe(probe, sites)
-    in_blocks = any(site.is_stepwise for site in sites) and settings.is_dynamic and settings.target != "web"
-    choices = [(_choose_for_writing if in_blocks else _choose)(site, seen[site.name], settings) for site in sites]
+    writes = any(site.is_stepwise for site in sites) and settings.is_dynamic
+    choices = [(_choose_for_writing if writes else _choose)(site, seen[site.name], settings) for site in sites]
     if not settings.is_fused and settings.calibration != "minmax":
         choices = _clip(probe, choices, seen, settings.calibration)
     return choices
@@ -100,15 +100,16 @@ def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
 
 
 def _choose_for_writing(site: Site, seen: Observed, settings: Quantize) -> Choice:
-    """An encoder reads many tokens at once, for which `PerToken` is the faster, unless its range is too wide."""
-    if SCORING_TABLE in site.weights:
-        table = site.weights[SCORING_TABLE]
+    """`PerToken` is the faster in an encoder, and anywhere on the web. It is chosen there unless the range is wide."""
+    is_native = settings.target != "web"
+    if is_native and (table := site.weights.get(SCORING_TABLE)) is not None:
         return _measure(site, Shortlist.of(table, seen.tokens) if Shortlist.suits(table) else Scheme(PerToken()), seen)
     blockwise = _measure(site, Blockwise(), seen)
-    if site.is_stepwise:
+    if is_native and site.is_stepwise:
         return blockwise
-    per_token = _choose(site, seen, settings)
-    return blockwise if per_token.error > WIDE_RANGE * blockwise.error else replace(per_token, finer=blockwise)
+    per_token = _choose(site, seen, settings.model_copy(update={"target": "cpu"}))
+    finer = blockwise if is_native else _measure(site, StoredOnly(), seen)
+    return finer if per_token.error > WIDE_RANGE * blockwise.error else replace(per_token, finer=finer)
 
 
 def _measure(site: Site, scheme: AnyScheme, seen: Observed) -> Choice:

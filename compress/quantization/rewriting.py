@@ -43,6 +43,7 @@ def rewrite(
         _rewrite_tables(graph)
     if filters:
         _store_filters(graph, filters)
+    graph.graph.sort()
     tidy(graph)
     return graph
 

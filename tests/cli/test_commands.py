@@ -38,7 +38,7 @@ def bad(shared, model, train, dev, bundle):
     toys.save(toys.random_model().bert, folder / "headless")
     toys.save(toys.random_model(labels=["score"]), folder / "regression")
     toys.random_model().save_pretrained(folder / "untokenized")
-    transformers.GPT2Config().save_pretrained(folder / "gpt2")
+    transformers.MambaConfig().save_pretrained(folder / "mamba")
     (folder / "empty.tsv").touch()
     (folder / "neutral.tsv").write_text("text\tlabel\nso so\tneutral\n")
     toys.write_tsv(folder / "few.tsv", toys.rows(30, 0))
@@ -50,7 +50,7 @@ def bad(shared, model, train, dev, bundle):
     [
         ("run {bad}/missing --data {train}", "no model at"),
         ("run {bad} --data {train}", "no config.json"),
-        ("run {bad}/gpt2 --data {train}", "supported families are albert, bert"),
+        ("run {bad}/mamba --data {train}", "supported families are albert, bart"),
         ("run {bad}/headless --data {train}", "model that was fine-tuned to classify"),
         ("run {bad}/headless --data {train} --task text-classification", "no trained head for text-classification"),
         ("run {model} --data {train} --task zero-shot-classification", "Give an NLI model"),
