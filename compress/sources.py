@@ -59,7 +59,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        return type(self.model).__name__ if not isinstance(self.model, str | Path) else str(self.model)
+        return str(self.model) if isinstance(self.model, str | Path) else type(self.model).__name__
 
     @cached_property
     def kind(self) -> Kind:
@@ -209,13 +209,11 @@ class Source:
         return interface if is_same else replace(interface, task=task, settings=settings)
 
     def _settings_for(self, stored: "Described") -> Settings:
-        if self.prefix and "prefix" not in stored.settings:
+        if self.prefix is None:
+            return stored.settings
+        if "prefix" not in stored.settings:
             raise InputError(f"--prefix is for models that write text, and {self.name} does {stored.task}.")
-        return (
-            stored.settings
-            if self.prefix is None or "prefix" not in stored.settings
-            else {**stored.settings, "prefix": self.prefix}
-        )
+        return {**stored.settings, "prefix": self.prefix}
 
     def _task_for(self, stored: "Described") -> str:
         if self.task is None or self.task == stored.task:

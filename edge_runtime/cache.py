@@ -34,16 +34,15 @@ class Decoder:
         """Return what cross-attention reads of each source."""
         if self.encoder is None:
             return {}
-        memory = {"source_mask": pad([Tokens(row.ids, row.segments) for row in sources])["attention_mask"]}
+        mask = pad([Tokens(row.ids, row.segments) for row in sources])["attention_mask"]
+        memory = {"source_mask": mask}
         for group in similar_lengths([len(row.ids) for row in sources], BATCH_TOKENS):
             outputs = self.encoder.run(source_inputs([sources[index] for index in group]))
             if len(sources) == 1:
                 return memory | outputs
             for name, x in outputs.items():
                 if name not in memory:
-                    memory[name] = np.zeros(
-                        (len(sources), x.shape[1], memory["source_mask"].shape[1], x.shape[3]), x.dtype
-                    )
+                    memory[name] = np.zeros((len(sources), x.shape[1], mask.shape[1], x.shape[3]), x.dtype)
                 memory[name][group, :, : x.shape[2]] = x
         return memory
 

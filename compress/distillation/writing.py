@@ -1,7 +1,8 @@
 """Lessons for a model that writes: the teacher itself goes on from each of the augmented rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,19 +43,24 @@ class WritingAugmenter:
 
     def rows(self, tokens: int, *seed: int) -> list[Row]:
         rows: list[Row] = []
-        drawn, writer = min(tokens // 8 + 1, DRAWN_TOKENS), self._writer
+        drawn = min(tokens // 8 + 1, DRAWN_TOKENS)
         while True:
-            part = len(rows)
-            starts = [writer.settled(writer.start(x)) for x in self._varied.prompts(drawn, *seed, part)]  # type: ignore[arg-type]
-            most = (
-                MOST_WRITTEN if writer.has_source else max(USUAL_LENGTH - int(np.mean([len(x.ids) for x in starts])), 1)
-            )
-            sampling = {"do_sample": True, "temperature": TEMPERATURE, "num_beams": 1}
-            seeded = int(np.random.default_rng([*seed, part]).integers(2**31))
-            for start, text in zip(
-                starts, writer.write(starts, writer.controls(**sampling, seed=seeded, max_new_tokens=most))
-            ):
-                ids = (start.ids + text.ids[:-1])[: writer.settings["longest"]]
-                rows.append(Row(Tokens(ids, [0] * len(ids)), source=start.source))
-                if (tokens := tokens - rows[-1].size) <= 0:
+            for row in self._written(self._varied.prompts(drawn, *seed, len(rows)), [*seed, len(rows)]):
+                rows.append(row)
+                if (tokens := tokens - row.size) <= 0:
                     return rows
+
+    def _written(self, prompts: Iterable[Any], seed: list[int]) -> list[Row]:
+        writer = self._writer
+        starts = [writer.settled(writer.start(prompt)) for prompt in prompts]
+        lacking = max(USUAL_LENGTH - int(np.mean([len(start.ids) for start in starts])), 1)
+        controls = writer.controls(
+            max_new_tokens=MOST_WRITTEN if writer.has_source else lacking,
+            num_beams=1,
+            do_sample=True,
+            temperature=TEMPERATURE,
+            seed=int(np.random.default_rng(seed).integers(2**31)),
+        )
+        texts = zip(starts, writer.write(starts, controls))
+        paths = [(start.ids + text.ids[:-1])[: writer.settings["longest"]] for start, text in texts]
+        return [Row(Tokens(ids, [0] * len(ids)), source=start.source) for start, ids in zip(starts, paths)]

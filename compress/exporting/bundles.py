@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +45,12 @@ class Exported:
     target: str = "cpu"
 
     def predictor(self, threads: int | None = None) -> TextModel:
-        encoder, rest = (
-            None if part is None else start(part, threads, target=self.target) for part in split(self.graph)
-        )
-        assert rest is not None
-        return self.interface.predictor(Decoder(rest, encoder, rest.shapes) if self.interface.writes else rest)
+        encoder, rest = split(self.graph)
+        load = partial(start, threads=threads, target=self.target)
+        graph = load(rest)
+        if not self.interface.writes:
+            return self.interface.predictor(graph)
+        return self.interface.predictor(Decoder(graph, None if encoder is None else load(encoder), graph.shapes))
 
     def save_graph(self, folder: Path) -> None:
         """Weights that several layers share, or two graphs, are stored once."""

@@ -22,6 +22,8 @@ RUNTIME_FILE, WASM_FILE, LICENSES_FILE = "edge-runtime.js", "ort-wasm-simd-threa
 
 def write_web(exported: Exported, folder: Path) -> None:
     """A float model is quantized for WebAssembly, where INT8 is twice as fast. A quantized one is kept as it is."""
+    if exported.interface.reads_files:
+        raise InputError(f"The TypeScript runtime has only the tasks on text, and not {exported.interface.task}.")
     if exported.target == "cuda":
         raise InputError("This bundle is for a GPU. For the web, give the model that it was made from.")
     check_operators(exported.graph, "web")

@@ -24,17 +24,15 @@ from compress.importers import (
     vit,
     whisper,
 )
-from compress.importers.decoding import generation_settings
 from compress.importers.family import Family, Weights, activation, renamed, with_biases
-from compress.importers.interfaces import head_of, image_interface, interface_of, own_task
-from compress.importers.processors import image_settings, sound_settings, speech_tokens
+from compress.importers.interfaces import head_of, interface_for, own_task, reads_images
+from compress.importers.processors import image_settings
 from compress.importers.proof import prove_equal
 from compress.importers.sentence_models import SentenceModel
 from compress.model.architecture import Architecture
 from compress.model.building import build, tied_tables
 from compress.model.checkpoint import Checkpoint
 from compress.tasks import TASKS
-from compress.tasks.interface import Interface
 
 FAMILIES = {
     "albert": albert.ALBERT,
@@ -80,14 +78,14 @@ def convert(
     task = task or own_task(config, classes, sentence)
     if source.training or source.dtype != torch.float32 or source.device.type != "cpu":
         source = deepcopy(source).to("cpu", torch.float32).eval()
-    if (is_seeing := hasattr(config, "patch_size")) != task.startswith("image-"):
+    if not _can_do(family, config, task):
         raise InputError(f"{name} is a {config.model_type} model, and {task} is not supported for those.")
-    if is_seeing:
+    if reads_images(config):
         config, sentence = copy(config), SentenceModel(pooling="first")
         config.image = image_settings(tokenizer, name)
     sizes = family.sizes(config)
-    interface = _interface(source, config, tokenizer, name, task, sentence, sizes)
-    if TASKS[task].kind == "vector" and not sizes.get("encoder") and "CausalLM" not in family.heads(config):
+    interface = interface_for(source, config, tokenizer, name, task, sentence, sizes)
+    if TASKS[task].kind == "vector":
         head, switches, source = *_sentence_head(sentence), source.base_model
     else:
         head, switches = _own_head(source, family, name, task)
@@ -114,26 +112,18 @@ def convert(
     return Checkpoint(model, interface)
 
 
-def _interface(
-    source: Any, config: Any, tokenizer: Any, name: str, task: str, sentence: SentenceModel, sizes: dict[str, Any]
-) -> Interface:
-    longest, settings = sizes["positions"], {}
-    if "patching" in sizes:
-        return image_interface(config, name, task, longest)
-    if "bands" in sizes.get("encoder", ()):
-        settings = {"sound": sound_settings(tokenizer, name), **speech_tokens(source.generation_config, name)}
-        tokenizer, sentence = tokenizer.tokenizer, SentenceModel(max_length=(longest := sizes["encoder"]["positions"]))
-    if TASKS[task].kind == "tokens":
-        texts = {} if settings else {"prefix": ""}
-        settings = texts | generation_settings(source, tokenizer, name, sizes["positions"]) | settings
-    return interface_of(config, tokenizer, name, task, sentence, longest, settings)
+def _can_do(family: Family, config: Any, task: str) -> bool:
+    """Any encoder gives vectors, of what it reads."""
+    heads, wanted = family.heads(config), TASKS[task]
+    if wanted.kind != "vector":
+        return wanted.head in heads
+    writes = any(other.head in heads for other in TASKS.values() if other.kind == "tokens")
+    return not writes and wanted.reads_files == reads_images(config)
 
 
 def _own_head(source: Any, family: Family, name: str, task: str) -> tuple[Weights, dict[str, Any]]:
     kind = TASKS[task].head
-    if (names := family.heads(source.config).get(kind)) is None:
-        raise InputError(f"{name} is a {source.config.model_type} model, and {task} is not supported for those.")
-    theirs = source.state_dict()
+    names, theirs = family.heads(source.config)[kind], source.state_dict()
     weights = renamed(theirs, {f"head.{part}": getattr(names, part) for part in ("pooler", "norm", "output")})
     if "head.output.weight" not in weights or not any(head_of(c.__name__) == kind for c in type(source).__mro__):
         raise InputError(f"{name} has no head for {task}. Give a model that was fine-tuned for it.")

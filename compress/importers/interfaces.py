@@ -7,7 +7,9 @@ from typing import Any
 from tokenizers import Tokenizer, normalizers
 
 from compress.errors import InputError
+from compress.importers.decoding import generation_settings
 from compress.importers.marian_tokenizer import from_marian
+from compress.importers.processors import sound_settings, speech_tokens
 from compress.importers.sentence_models import SentenceModel
 from compress.tasks import TASKS
 from compress.tasks.interface import Interface
@@ -19,15 +21,14 @@ _OTHER_NAMES |= {"LMHeadModel": "CausalLM", "ForConditionalGeneration": "Seq2Seq
 
 def head_of(class_name: str) -> str:
     """Return what follows `For` in the name of the `AutoModel` that loads this class."""
-    return next(
-        (head for end, head in _OTHER_NAMES.items() if class_name.endswith(end)), class_name.partition("For")[2]
-    )
+    others = (head for end, head in _OTHER_NAMES.items() if class_name.endswith(end))
+    return next(others, class_name.partition("For")[2])
 
 
 def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
     """`classes` are the names of the transformers classes that the model was saved from."""
     head = head_of(next(iter(classes), "ForSequenceClassification"))
-    if hasattr(config, "patch_size") and head != "ImageClassification":
+    if reads_images(config) and head != "ImageClassification":
         return "image-embeddings"
     if sentence.embeds:
         return "embeddings"
@@ -39,19 +40,50 @@ def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
     return matching[0]
 
 
-def interface_of(
+def reads_images(config: Any) -> bool:
+    return hasattr(config, "patch_size")
+
+
+def reads_sound(config: Any) -> bool:
+    return hasattr(config, "num_mel_bins")
+
+
+def interface_for(
+    source: Any, config: Any, tokenizer: Any, name: str, task: str, sentence: SentenceModel, sizes: dict[str, Any]
+) -> Interface:
+    """For images and sound, `tokenizer` is the processor."""
+    longest, settings = sizes["positions"], {}
+    if reads_images(config):
+        return _image_interface(config, name, task, longest)
+    if reads_sound(config):
+        settings = {"sound": sound_settings(tokenizer, name), **speech_tokens(source.generation_config, name)}
+        settings = generation_settings(source, tokenizer.tokenizer, name, longest) | settings
+        tokenizer, sentence = tokenizer.tokenizer, SentenceModel(max_length=(longest := sizes["encoder"]["positions"]))
+    elif TASKS[task].kind == "tokens":
+        settings = generation_settings(source, tokenizer, name, longest) | {"prefix": ""}
+    return text_interface(config, tokenizer, name, task, sentence, longest, settings)
+
+
+def _image_interface(config: Any, name: str, task: str, tokens: int) -> Interface:
+    settings = {"image": {key: config.image[key] for key in ("resize", "crop", "filter")}}
+    settings |= {} if TASKS[task].has_labels else {"dimensions": config.hidden_size}
+    interface = Interface(task, _labels(config, task), "", tokens, settings)
+    TASKS[task](interface).check(name)
+    return interface
+
+
+def text_interface(
     config: Any,
     tokenizer: Any,
     name: str,
     task: str,
     sentence: SentenceModel,
     longest: int,
-    given: dict[str, Any] | None = None,
+    settings: dict[str, Any],
 ) -> Interface:
     is_marian = hasattr(tokenizer, "spm_source")
-    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not (
-        is_marian or hasattr(tokenizer, "backend_tokenizer")
-    ):
+    is_convertible = is_marian or hasattr(tokenizer, "backend_tokenizer")
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not is_convertible:
         raise InputError(f"{name} has no tokenizer. Save one beside the model with tokenizer.save_pretrained().")
     if set(range(config.vocab_size, len(tokenizer))) - {*tokenizer.all_special_ids}:
         raise InputError(f"The tokenizer of {name} has {len(tokenizer)} tokens, but the model {config.vocab_size}.")
@@ -64,7 +96,6 @@ def interface_of(
     backend.no_truncation()
     if sentence.lower_case:
         backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [backend.normalizer])])
-    settings = given or {}
     if task == "embeddings":
         prompts = {"prompts": sentence.prompts, "default_prompt_name": sentence.default_prompt_name}
         settings = {"dimensions": config.hidden_size, **prompts}
@@ -74,14 +105,6 @@ def interface_of(
         settings = {"sigmoid": _squashes(config, task, sentence)}
     max_length = int(min(sentence.max_length or tokenizer.model_max_length, longest))
     interface = Interface(task, _labels(config, task), backend.to_str(), max_length, settings)
-    TASKS[task](interface).check(name)
-    return interface
-
-
-def image_interface(config: Any, name: str, task: str, tokens: int) -> Interface:
-    settings = {"image": {key: config.image[key] for key in ("resize", "crop", "filter")}}
-    settings |= {} if TASKS[task].has_labels else {"dimensions": config.hidden_size}
-    interface = Interface(task, _labels(config, task), "", tokens, settings)
     TASKS[task](interface).check(name)
     return interface
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from compress.errors import InputError, first_line
 from compress.exporting.bundles import Exported
 from compress.exporting.foreign import for_quantizing, interface_for
-from compress.exporting.tracing import trace
+from compress.exporting.torch_onnx import trace
 from compress.model.recording import Batch
 from compress.progress import libraries_silenced
 from edge_runtime import TextModel

@@ -13,7 +13,7 @@ from compress.data.media import require_decoders
 from compress.errors import InputError, first_line
 from compress.importers.conversion import FAMILIES, convert, family_of
 from compress.importers.hub import Location
-from compress.importers.interfaces import interface_of, own_task
+from compress.importers.interfaces import own_task, reads_images, reads_sound, text_interface
 from compress.importers.sentence_models import SentenceModel, read_sentence_model
 from compress.model.checkpoint import Checkpoint
 from compress.progress import libraries_silenced
@@ -55,11 +55,13 @@ def load_interface(folder: Path, task: str | None) -> Interface:
     with _loading(str(folder)):
         config, sentence = _config(folder), read_sentence_model(folder, str(folder))
         task = task or own_task(config, config.architectures or [], sentence)
-        if TASKS[task].reads_files:
-            raise InputError(f"For {task}, Optimum's graphs take other inputs than ours. Start from the PyTorch model.")
+        if TASKS[task].reads_files or TASKS[task].kind == "tokens":
+            raise InputError(
+                f"For {task}, start from the PyTorch model, or take the graph as it is with --task tensors."
+            )
         known = FAMILIES.get(config.model_type)
         longest = known.sizes(config)["positions"] if known else config.max_position_embeddings
-        return interface_of(config, _tokenizer(folder, config), str(folder), task, sentence, longest)
+        return text_interface(config, _tokenizer(folder, config), str(folder), task, sentence, longest, {})
 
 
 def _config(folder: Path) -> Any:
@@ -68,13 +70,7 @@ def _config(folder: Path) -> Any:
 
 def _tokenizer(folder: Path, config: Any) -> Any:
     """Or, for images and sound, the processor."""
-    kind = (
-        "ImageProcessor"
-        if hasattr(config, "patch_size")
-        else "Processor"
-        if hasattr(config, "num_mel_bins")
-        else "Tokenizer"
-    )
+    kind = "ImageProcessor" if reads_images(config) else "Processor" if reads_sound(config) else "Tokenizer"
     if kind != "Tokenizer":
         require_decoders()
     return getattr(transformers, f"Auto{kind}").from_pretrained(folder, trust_remote_code=False)

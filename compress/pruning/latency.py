@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from compress.devices.connection import Here
-from compress.exporting.tracing import trace
+from compress.exporting.torch_onnx import trace
 from compress.measure.timing import time_graphs
 from compress.model import kernels
 from compress.model.blocks import Attention, Block, Context, FeedForward, State

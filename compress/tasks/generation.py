@@ -9,7 +9,7 @@ import numpy as np
 from compress.choices import Metric
 from compress.data.aligned import read_running_text
 from compress.data.cells import as_text, objects
-from compress.data.columns import TEXT_NAMES, find_column, label_column, plain, text_columns, texts_in
+from compress.data.columns import TEXT_NAMES, label_column, plain, text_columns, texts_in
 from compress.data.examples import Columns, Examples
 from compress.data.tables import Table, is_blank
 from compress.errors import InputError
@@ -70,12 +70,8 @@ class TextToText(Task):
     def metrics_for(self, examples: Examples) -> Sequence[Metric]:
         if examples.labels is None:
             return ("next-token-agreement", *self.metrics)
-        short = sum(len(x[0]) for x in examples.labels) < SUMMARY_SHARE * sum(map(len, examples.texts))
-        return (
-            sorted(self.metrics, key=lambda name: name != "rouge-l")
-            if short and self.name == TextToText.name
-            else self.metrics
-        )
+        are_short = sum(len(x[0]) for x in examples.labels) < SUMMARY_SHARE * sum(map(len, examples.texts))
+        return Summarization.metrics if are_short and self.name == TextToText.name else self.metrics
 
     def call_options(self, examples: Examples) -> dict[str, Any]:
         return {"seed": 0, "max_new_tokens": COMPARED_TOKENS, **examples.options}
@@ -98,9 +94,8 @@ class TextToText(Task):
         if examples.labels is None and original is not None:
             paths = paths_of(original, examples.texts)
         elif examples.labels is None:
-            greedy = model.controls(
-                **{"max_new_tokens": COMPARED_TOKENS} | decoding | {"num_beams": 1, "do_sample": False}
-            )
+            most = decoding.get("max_new_tokens", COMPARED_TOKENS)
+            greedy = model.controls(max_new_tokens=most, num_beams=1, do_sample=False)
             paths = [text.ids for text in model.write(starts, greedy)]
         elif self.is_own_label(examples):
             starts, paths = [s._replace(ids=s.ids[:1]) for s in starts], [s.ids[1:] for s in starts]
@@ -157,11 +152,9 @@ class Continuation(TextToText):
     estimate_share = 2.0
 
     def examples(self, table: Table, columns: Columns) -> Examples:
-        examples, column = (
-            super().examples(table, columns),
-            find_column(table, columns.text_column, self.text_names, "--text-column"),
-        )
-        if examples.labels is not None or columns.no_labels or plain(table.columns[column or 0]) in SOURCE_NAMES:
+        examples = super().examples(table, columns)
+        (column,) = text_columns(table, columns, self.text_counts, self.text_names)
+        if examples.labels is not None or columns.no_labels or plain(table.columns[column]) in SOURCE_NAMES:
             return examples
         return replace(examples, labels=objects([()] * len(examples)))
 

@@ -32,12 +32,10 @@ def predict(
     """
     predictor = Source(model, tokenizer, task=task, prefix=prefix).predictor()
     options = {name: value for name, value in options.items() if value is not None}
-    known = {
-        *signature(predictor).parameters,
-        *(signature(Controls).parameters if isinstance(predictor, Generator) else ()),
-    }
-    for_writing = [name for name, is_given in (("chat", chat), ("stream", stream)) if is_given]
-    if foreign := {*options, *(() if isinstance(predictor, Generator) else for_writing)} - known:
+    known = set(signature(predictor).parameters)
+    if isinstance(predictor, Generator):
+        known |= {*signature(Controls).parameters, "chat", "stream"}
+    if foreign := {*options, *["chat"] * chat, *["stream"] * stream} - known:
         hint = " Add --task zero-shot-classification." if "labels" in foreign else ""
         raise InputError(f"A model for {predictor.task} does not take --{min(foreign).replace('_', '-')}.{hint}")
     texts: list[Any] = [inputs] if is_one(inputs) else list(inputs)
@@ -47,11 +45,10 @@ def predict(
         texts = [(texts[0], text) for text in texts[1:]]
     texts = [[{"role": "user", "content": text}] for text in texts] if chat else texts
     try:
-        answers = (
-            [predictor.stream(x, **options) for x in texts]
-            if stream and isinstance(predictor, Generator)
-            else predictor(texts, **options)
-        )
+        if stream and isinstance(predictor, Generator):
+            answers = [predictor.stream(text, **options) for text in texts]
+        else:
+            answers = predictor(texts, **options)
     except (TypeError, ValueError, ImportError) as error:
         raise InputError(str(error)) from error
     return answers[0] if is_one(inputs) else answers
