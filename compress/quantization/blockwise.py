@@ -12,6 +12,7 @@ import onnx_ir as ir
 
 from compress.exporting.graphs import RUNTIME_DOMAIN, Editor
 from compress.quantization.rounding import rounded
+from compress.quantization.smoothing import Smoothed
 
 BLOCK_SIZES = (128, 64, 32, 16)
 # MatMulNBits' name for multiplying in eight-bit integers.
@@ -89,17 +90,19 @@ class Blocks:
 
 
 @dataclass(frozen=True)
-class Blockwise:
+class Blockwise(Smoothed):
     """A site's scheme."""
 
     def simulate(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return rounded(in_blocks(x), axis=2).reshape(len(x), -1)[:, : len(weight)] @ Blocks.nearest(weight, 8).values()
+        x = rounded(in_blocks(self.smooth(x)), axis=2).reshape(len(x), -1)[:, : len(weight)]
+        return x @ Blocks.nearest(self.compensated(weight), 8).values()
 
     def prepare(self, edit: Editor, x: ir.Value) -> tuple[ir.Value, ...]:
-        return (x,)
+        return (self.smooth_in_graph(edit, x),)
 
     def multiply(self, edit: Editor, prepared: tuple[ir.Value, ...], name: str, weight: np.ndarray) -> ir.Value:
-        return Blocks.nearest(weight, 8).product(edit, prepared[0], name, edit.take_bias())
+        blocks = Blocks.nearest(self.compensated(weight), 8)
+        return blocks.product(edit, prepared[0], self.stored_name(name), edit.take_bias())
 
 
 @dataclass(frozen=True)

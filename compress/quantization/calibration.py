@@ -14,6 +14,7 @@ from compress.quantization.rounding import relative_error, smoothing_factors
 from compress.quantization.schemes import AnyScheme, FixedRange, FusedRange, PerRow, PerToken, Scheme
 from compress.quantization.shortlist import Shortlist
 from compress.quantization.sites import Probe, Site
+from compress.quantization.smoothing import Smoothed
 from compress.settings import Quantize
 
 KEPT_TOKENS = 384
@@ -58,7 +59,7 @@ class Choice:
 
     @property
     def factors(self) -> np.ndarray | None:
-        return self.scheme.factors if isinstance(self.scheme, Scheme) else None
+        return self.scheme.factors if isinstance(self.scheme, Smoothed) else None
 
 
 def observe(probe: Probe, sites: Sequence[Site]) -> dict[str, Observed]:
@@ -87,8 +88,8 @@ def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
         plain = _measure(site, Scheme(activation(*seen.span(None))), seen)
         if settings.smoothing == 0 or site.is_tied:
             return plain
-        factors = smoothing_factors(np.maximum(-seen.low, seen.high), np.abs(site.joined()).max(1), settings.smoothing)
-        smoothed = _measure(site, Scheme(activation(*seen.span(factors)), factors), seen)
+        factors = _factors(site, seen, settings)
+        smoothed = _measure(site, Scheme(activation(*seen.span(factors)), factors=factors), seen)
         return smoothed if smoothed.error * SMOOTHING_GAIN < plain.error else plain
 
     if not settings.is_fused:
@@ -106,10 +107,15 @@ def _choose_for_writing(site: Site, seen: Observed, settings: Quantize) -> Choic
         return _measure(site, Shortlist.of(table, seen.tokens) if Shortlist.suits(table) else Scheme(PerToken()), seen)
     blockwise = _measure(site, Blockwise(), seen)
     if is_native and site.is_stepwise:
-        return blockwise
+        smoothed = _measure(site, Blockwise(factors=_factors(site, seen, settings)), seen)
+        return replace(blockwise, finer=smoothed) if smoothed.error < blockwise.error else blockwise
     per_token = _choose(site, seen, settings.model_copy(update={"target": "cpu"}))
     finer = blockwise if is_native else _measure(site, StoredOnly(), seen)
     return finer if per_token.error > WIDE_RANGE * blockwise.error else replace(per_token, finer=finer)
+
+
+def _factors(site: Site, seen: Observed, settings: Quantize) -> np.ndarray:
+    return smoothing_factors(np.maximum(-seen.low, seen.high), np.abs(site.joined()).max(1), settings.smoothing)
 
 
 def _measure(site: Site, scheme: AnyScheme, seen: Observed) -> Choice:
@@ -133,7 +139,7 @@ def _clip(probe: Probe, choices: list[Choice], seen: dict[str, Observed], method
     for choice, (low, high), histogram in zip(choices, spans, histograms):
         bins_kept = percentile_bins(histogram) if method == "percentile" else entropy_bins(histogram)
         limit = max(-low, high) * bins_kept / BINS
-        scheme = Scheme(FixedRange.spanning(max(low, -limit), min(high, limit)), choice.factors)
+        scheme = Scheme(FixedRange.spanning(max(low, -limit), min(high, limit)), factors=choice.factors)
         clipped.append(_measure(choice.site, scheme, seen[choice.site.name]))
     return clipped
 

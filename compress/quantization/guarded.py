@@ -28,7 +28,7 @@ VECTOR_TOLERANCE = 0.1
 DIVERGENCE_TOLERANCE = 0.005
 # Convolutions are stored as integers only if that alone uses at most this share of the tolerance.
 FILTERS_SHARE = 0.7
-PER_TOKEN_SHARES = (0, 0.1, 0.25, 0.5)
+FINER_SHARES = (0, 0.1, 0.25, 0.5)
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,9 @@ def _error(outputs: list[np.ndarray], expected: list[np.ndarray], kind: OutputKi
 
 
 def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
-    """The worst sites are scaled per token first, and then INT8."""
+    """The worst sites get their finer schemes first, and then float."""
     if any(choice.finer for choice in choices):
-        for share in PER_TOKEN_SHARES:
+        for share in FINER_SHARES:
             count = round(share * len(choices))
             yield Plan([choice.finer or choice for choice in choices[:count]] + choices[count:], 0)
         choices = sorted((choice.finer or choice for choice in choices), key=lambda choice: -choice.error)

@@ -1,6 +1,5 @@
 """The ways to quantize an activation. Each is written twice over: as arithmetic, and as graph nodes."""
 
-import zlib
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +10,7 @@ from compress.exporting.graphs import RUNTIME_DOMAIN, Editor
 from compress.quantization.blockwise import Blockwise
 from compress.quantization.rounding import INT8_MAX, column_steps, rounded
 from compress.quantization.shortlist import Shortlist
+from compress.quantization.smoothing import Smoothed
 
 
 @dataclass(frozen=True)
@@ -86,30 +86,24 @@ class FusedRange(FixedRange):
 
 
 @dataclass(frozen=True)
-class Scheme:
-    """How one site is quantized: its channels are multiplied by `factors`, if any, and then rounded."""
+class Scheme(Smoothed):
+    """How one site is quantized, with a scale for each column of its weights."""
 
     activation: PerToken | PerRow | FixedRange
-    factors: np.ndarray | None = None
 
     def integer_weights(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        smoothed = weight if self.factors is None else weight / self.factors[:, None]
-        steps = column_steps(smoothed)
+        steps = column_steps(smoothed := self.compensated(weight))
         return np.rint(smoothed / steps).astype(np.int8), steps
 
     def simulate(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
         integers, scale = self.integer_weights(weight)
-        return self.activation.simulate(x if self.factors is None else x * self.factors) @ (integers * scale)
+        return self.activation.simulate(self.smooth(x)) @ (integers * scale)
 
     def prepare(self, edit: Editor, x: ir.Value) -> tuple[ir.Value, ...]:
-        site = str(x.name)
-        x = x if self.factors is None else edit.node("Mul", x, edit.constant(f"{site}.smoothing", self.factors))
-        return self.activation.quantize(edit, x, site)
+        return self.activation.quantize(edit, self.smooth_in_graph(edit, x), str(x.name))
 
     def multiply(self, edit: Editor, prepared: tuple[ir.Value, ...], name: str, weight: np.ndarray) -> ir.Value:
-        integers, scale = self.integer_weights(weight)
-        # A matrix that two sites share is rounded once for each only if their smoothing differs.
-        name = name if self.factors is None else f"{name}.{zlib.crc32(self.factors.tobytes()):x}"
+        (integers, scale), name = self.integer_weights(weight), self.stored_name(name)
         stored = edit.constant(f"{name}.int8", integers), edit.constant(f"{name}.scale", scale)
         return self.activation.multiply(edit, prepared, *stored)
 
