@@ -28,7 +28,8 @@ Lesson = dict[str, Tensor]
 The logits of a model that writes are only those of its `options`, and one for the rest.
 """
 
-SORTED_TOGETHER = 32
+# Rows that the teacher has to write are slow to come, so fewer of those are sorted by length together.
+SORTED_TOGETHER, WRITTEN_TOGETHER = 32, 6
 MAX_BYTES = 8 * 2**30
 # The teacher's time is better spent on training until each lesson is seen about this often.
 REUSE = 3
@@ -72,8 +73,9 @@ class Lessons:
 
     def _batches(self) -> Iterator[list[Row]]:
         tokens = self._settings.batch_tokens
+        together = WRITTEN_TOGETHER if self._teacher.interface.writes else SORTED_TOGETHER
         for shard in count():
-            batches = in_batches(self._augmenter.rows(SORTED_TOGETHER * tokens, self._seed, 0, shard), tokens)
+            batches = in_batches(self._augmenter.rows(together * tokens, self._seed, 0, shard), tokens)
             yield from (
                 batches[index] for index in np.random.default_rng([self._seed, shard]).permutation(len(batches))
             )
