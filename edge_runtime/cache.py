@@ -59,7 +59,7 @@ class Cache:
     def __init__(self, decoder: Decoder, prompts: Sequence[list[int]], memory: Arrays, exact: bool) -> None:
         """Unless `exact`, a quantized graph computes only the highest logits in full."""
         self._decoder, self._prompts, self._memory, self._exact = decoder, prompts, memory, np.array(exact)
-        self._capacity = max(map(len, prompts)) + SPARE_TOKENS
+        self._capacity, self._room = max(map(len, prompts)) + SPARE_TOKENS, SPARE_TOKENS
         self._past = decoder.empty_cache(len(prompts), self._capacity)
         self._lengths = np.zeros(len(prompts), np.int64)
         self._bound: tuple[Callable[[], None], Arrays, Arrays] | None = None
@@ -86,8 +86,9 @@ class Cache:
 
     def step(self, tokens: np.ndarray) -> np.ndarray:
         """Add a token to each row. The logits that are returned last until the next step."""
-        if self._lengths.max() >= self._capacity:
+        if self._room == 0:
             self._grow()
+        self._room -= 1
         self._bound = run, inputs, outputs = self._bound or self._bind(slice(None), 1, np.zeros(1, np.int64))
         inputs["input_ids"][:, 0], inputs["positions"][:, 0] = tokens, self._lengths
         run()
@@ -122,7 +123,7 @@ class Cache:
         return order
 
     def _grow(self) -> None:
-        more = max(self._capacity // 2, SPARE_TOKENS)
+        self._room = more = max(self._capacity // 2, SPARE_TOKENS)
         self._bound, self._capacity = None, self._capacity + more
         for name, x in self._past.items():
             self._past[name] = np.pad(x, [(0, 0), (0, 0), (0, more), (0, 0)])

@@ -82,10 +82,10 @@ class Controls:
         by_length = self.max_length - prompt if self.max_length and self.max_length > prompt else None
         return self.max_new_tokens or by_length or DEFAULT_NEW_TOKENS
 
-    def constrain(self, scores: np.ndarray, history: np.ndarray, step: int, last: np.ndarray) -> None:
+    def constrain(self, scores: np.ndarray, history: np.ndarray, step: int, last: list[bool]) -> None:
         """Penalise, ban and force tokens, in place.
 
-        scores: (rows, vocabulary). history: (rows, tokens), padded on the left. last: (rows,), if no step follows.
+        scores: (rows, vocabulary). history: (rows, tokens), padded on the left. last: for each row, if no step follows.
         """
         if self.repetition_penalty != 1:
             seen = np.nonzero(history != NO_TOKEN)[0], history[history != NO_TOKEN]
@@ -104,7 +104,7 @@ class Controls:
         if self.forced_bos_token_id:
             _force(scores, (history != NO_TOKEN).sum(1) == 1, self.forced_bos_token_id)
         if self.forced_eos_token_id:
-            _force(scores, last, self.forced_eos_token_id)
+            _force(scores, np.array(last), self.forced_eos_token_id)
         _ban(scores, True, self.suppress_tokens)
         _ban(scores, step == bool(self.forced_bos_token_id), self.begin_suppress_tokens)
 

@@ -36,24 +36,24 @@ def decode(cache: Cache, requests: Sequence[Request], controls: Controls, ends: 
 def _token_by_token(
     cache: Cache, requests: Sequence[Request], controls: Controls, ends: Ends
 ) -> Iterator[tuple[int, int]]:
-    live, history, limits = np.arange(len(requests)), _history(requests), np.array([r.most_new for r in requests])
-    logits = cache.start()
+    live, history = list(range(len(requests))), _history(requests, max(request.most_new for request in requests))
+    prompt, logits = max(len(request.prompt) for request in requests), cache.start()
     for step in count():
-        last = limits[live] == step + 1
-        controls.constrain(logits, history, step, last)
+        last, at = [requests[index].most_new == step + 1 for index in live], prompt + step
+        controls.constrain(logits, history[:, :at], step, last)
         if controls.do_sample:
-            tokens = np.array([_sample(row, controls, requests[index]) for row, index in zip(logits, live.tolist())])
+            tokens = [_sample(row, controls, requests[index]) for row, index in zip(logits, live)]
         else:
-            tokens = logits.argmax(1)
-        yield from zip(live.tolist(), tokens.tolist())
-        history = np.concatenate([history, tokens[:, None]], 1)
-        going = [not (at_limit or ends(row[-step - 1 :])) for at_limit, row in zip(last.tolist(), history)]
+            tokens = logits.argmax(1).tolist()
+        yield from zip(live, tokens)
+        history[:, at] = tokens
+        going = [not (at_limit or ends(history[row, prompt : at + 1])) for row, at_limit in enumerate(last)]
         if not any(going):
             return
         if not all(going):
             order = cache.keep(np.array(going))
-            live, history = live[order], history[order]
-        logits = cache.step(history[:, -1])
+            live, history = [live[row] for row in order], history[order]
+        logits = cache.step(history[:, at])
 
 
 def _sample(scores: np.ndarray, controls: Controls, request: Request) -> int:
@@ -120,7 +120,7 @@ def _beam_search(cache: Cache, requests: Sequence[Request], controls: Controls, 
         parents, tokens = np.empty((2, len(live), beams), np.int64)
         for index, search in enumerate(live):
             rows = slice(index * beams, (index + 1) * beams)
-            last = np.full(beams, search.request.most_new == step + 1)
+            last = [search.request.most_new == step + 1] * beams
             scores = _beam_scores(logits[rows], controls, history[rows], step, last)
             parents[index], tokens[index] = search.advance(scores, history[rows, prompt:])
         going = np.array([search.is_going for search in live])
@@ -139,7 +139,7 @@ def _beam_search(cache: Cache, requests: Sequence[Request], controls: Controls, 
 
 
 def _beam_scores(
-    logits: np.ndarray, controls: Controls, history: np.ndarray, step: int, last: np.ndarray
+    logits: np.ndarray, controls: Controls, history: np.ndarray, step: int, last: list[bool]
 ) -> np.ndarray:
     scores = log_softmax(logits)
     controls.constrain(scores, history, step, last)
@@ -150,6 +150,6 @@ def _beam_scores(
     return log_softmax(scores) if controls.renormalize_logits else scores
 
 
-def _history(requests: Sequence[Request]) -> np.ndarray:
+def _history(requests: Sequence[Request], room: int = 0) -> np.ndarray:
     longest = max(len(request.prompt) for request in requests)
-    return np.array([[NO_TOKEN] * (longest - len(request.prompt)) + request.prompt for request in requests])
+    return np.array([[NO_TOKEN] * (longest - len(x.prompt)) + x.prompt + [NO_TOKEN] * room for x in requests])

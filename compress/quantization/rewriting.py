@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from compress.exporting.graphs import Editor, tidy
 from compress.quantization.blockwise import Blocks
+from compress.quantization.packing import pack_projections
 from compress.quantization.rounding import round_to_integers
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
 from compress.quantization.shortlist import Shortlist
@@ -43,6 +44,7 @@ def rewrite(
         _rewrite_tables(graph)
     if filters:
         _store_filters(graph, filters)
+    pack_projections(graph)
     graph.graph.sort()
     tidy(graph)
     return graph
