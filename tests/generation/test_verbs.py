@@ -75,6 +75,7 @@ def test_pairs_read_alike_from_columns_and_from_two_files(cli, writer, tmp_path)
 def test_the_gate_passes_int8_and_fails_a_gutted_model(writer, family, labelled, tmp_path):
     model, original, bundle = writer(family)
     rows, options = rows_for(family, 120, 4), {"no_labels": not labelled, **SHORT}
+    rows = rows if labelled or family == "bart" else [" ".join(text.split()[:2]) for text in rows]
     compress.eval(original, rows, save=tmp_path / "baseline.json", **options)
     gutted = compress.prune(model, TRAIN, heads=1, ffn=1, out=tmp_path / "gutted", **SHORT)
     sound, broken = (compress.check(x, tmp_path / "baseline.json", rows, **options) for x in (bundle, gutted))
@@ -120,6 +121,7 @@ def test_uneven_and_empty_blocks_reload_and_export(family, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gpt2", "bart"])
 def test_a_shallower_decoder_learns_from_its_teacher(writer, family, tmp_path):
     model, rows = writer(family)[0], rows_for(family, 120, 4)

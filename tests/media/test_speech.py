@@ -92,6 +92,7 @@ def test_stereo_integers_and_other_rates_read_as_the_plain_sound(tmp_path):
         np.testing.assert_allclose(sound[10:], smooth[10:], atol=2e-3)
 
 
+@pytest.mark.slow
 def test_every_stage_and_the_error_rate(cli, whisper, tmp_path):
     theirs, processor, bundle = whisper
     for index, sound in enumerate(SOUNDS):
