@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+import transformers
+
 import compress
 import edge_runtime
 from benchmarks.chains import build
 from benchmarks.peers.environment import among_peers
 from compress.measure.footprint import folder_bytes
 from compress.reporting.terminal import table
+
+PARTS = ("scores", "equality", "race")
 
 Rows = list[dict[str, Any]]
 
@@ -67,6 +72,23 @@ def score(case: Case, data: Path, work: Path, most_rows: int | None) -> Any:
     return {name: {"size_mb": folder_bytes(dict(others)[name]) / 1e6, **dict(seen)} for name, seen in checks.items()}
 
 
+def equality(case: Case, data: Path, work: Path) -> Any:
+    """Return how many of the FP32 bundle's texts are transformers' own, token for token, and of how many."""
+    ours: Any = edge_runtime.load(bundles(case, work)["fp32"])
+    kind = transformers.AutoModelForSeq2SeqLM if ours.has_source else transformers.AutoModelForCausalLM
+    theirs, tokenizer = (
+        kind.from_pretrained(case.model, dtype=torch.float32),
+        transformers.AutoTokenizer.from_pretrained(case.model),
+    )
+    texts, same = [next(iter(row.values()))[: 80 * length] for length, row in enumerate(case.rows(data)[:3], 1)], []
+    for options in ({"num_beams": beams, "max_new_tokens": 16, "min_new_tokens": 4} for beams in (1, 4)):
+        for text, batched in zip(texts, ours(texts, **options)):
+            inputs = tokenizer(case.prefix + text, return_tensors="pt")
+            expected = theirs.generate(**inputs, **options)[0, 1 if ours.has_source else inputs.input_ids.shape[1] :]
+            same.append(batched.ids == ours(text, **options).ids == expected.tolist())
+    return [sum(same), len(same)]
+
+
 def race(case: Case, data: Path, work: Path, llama_cpp: Path | None) -> Any:
     _, *ours = bundles(case, work).values()
     rows, tokenizer = case.rows(data), edge_runtime.load(ours[0]).encoder.tokenizer
@@ -107,6 +129,10 @@ def show(results: dict[str, Any]) -> None:
         for method, seen in x.get("scores", {}).items()
     ]
     table(["model", "method", *figures], scores)
+    table(
+        ["model", "same as transformers", "of"],
+        [[name, *x["equality"]] for name, x in results.items() if "equality" in x],
+    )
     settings = ["prompt_tokens", "tokens", "batch", "beams", "threads"]
     table(
         ["model", "method", *settings, "peer_ms", "ms", "times_peer"],
@@ -125,7 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with wmt_en_de, wikitext2 and news_summaries")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--parts", nargs="+", choices=("scores", "race"), default=["scores", "race"])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rows", type=int, help="score at most this many")
     parser.add_argument("--llama-cpp", type=Path, help="its source. Install llama-cpp-python among the peers too")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work"))
@@ -135,6 +161,8 @@ def main() -> None:
         case, found = CASES[name], {}
         if "scores" in arguments.parts:
             found["scores"] = score(case, arguments.data, arguments.work / name, arguments.rows)
+        if "equality" in arguments.parts:
+            found["equality"] = equality(case, arguments.data, arguments.work / name)
         if "race" in arguments.parts and case.peer and (case.peer != "llama.cpp" or arguments.llama_cpp):
             found["race"] = race(case, arguments.data, arguments.work / name, arguments.llama_cpp)
         results = json.loads(arguments.json.read_text()) if arguments.json.exists() else {}
