@@ -70,3 +70,10 @@ def test_a_layer_of_wide_range_keeps_it(tmp_path):
     written = compress.quantize(original, out=tmp_path / "out")
     assert divergence(edge_runtime.load(original), edge_runtime.load(written.path)) < 0.01
     assert written.model.size_mb < 0.7 * compress.inspect(original).size_mb
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cpu", ["cortex-a72", "cortex-a76", "haswell"])
+def test_other_cpus_choose_the_same_tokens(emulator, writer, cpu):
+    bundle = writer("bart")[2]
+    assert compress.check(bundle, bundle, TEXTS, emulate=cpu, max_new_tokens=8).comparison.agreement > 95
