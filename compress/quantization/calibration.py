@@ -73,11 +73,11 @@ def observe(probe: Probe, sites: Sequence[Site]) -> dict[str, Observed]:
     return {name: shared[twin] for name, twin in twins.items()}
 
 
-def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize) -> list[Choice]:
-    """Return each site's scheme."""
+def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize, in_blocks: bool) -> list[Choice]:
+    """Return each site's scheme. With `in_blocks`, that may be `Blockwise`."""
     seen = observe(probe, sites)
-    writes = any(site.is_stepwise for site in sites) and settings.is_dynamic
-    choices = [(_choose_for_writing if writes else _choose)(site, seen[site.name], settings) for site in sites]
+    choose = _choose_with_blocks if in_blocks and settings.is_dynamic else _choose
+    choices = [choose(site, seen[site.name], settings) for site in sites]
     if not settings.is_fused and settings.calibration != "minmax":
         choices = _clip(probe, choices, seen, settings.calibration)
     return choices
@@ -100,17 +100,18 @@ def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
     return replace(best(lambda low, high: FusedRange.spanning(HEADROOM * low, HEADROOM * high)), finer=per_token)
 
 
-def _choose_for_writing(site: Site, seen: Observed, settings: Quantize) -> Choice:
+def _choose_with_blocks(site: Site, seen: Observed, settings: Quantize) -> Choice:
     """`PerToken` is the faster in an encoder, and anywhere on the web. It is chosen there unless the range is wide."""
     is_native = settings.target != "web"
-    if is_native and (table := site.weights.get(SCORING_TABLE)) is not None:
+    if is_native and site.is_stepwise and (table := site.weights.get(SCORING_TABLE)) is not None:
         return _measure(site, Shortlist.of(table, seen.tokens) if Shortlist.suits(table) else Scheme(PerToken()), seen)
     blockwise = _measure(site, Blockwise(), seen)
+    smoothed = _measure(site, Blockwise(factors=_factors(site, seen, settings)), seen)
+    finest = smoothed if smoothed.error < blockwise.error and not site.is_tied else blockwise
     if is_native and site.is_stepwise:
-        smoothed = _measure(site, Blockwise(factors=_factors(site, seen, settings)), seen)
-        return replace(blockwise, finer=smoothed) if smoothed.error < blockwise.error else blockwise
+        return replace(blockwise, finer=finest)
     per_token = _choose(site, seen, settings.model_copy(update={"target": "cpu"}))
-    finer = blockwise if is_native else _measure(site, StoredOnly(), seen)
+    finer = finest if is_native else _measure(site, StoredOnly(), seen)
     return finer if per_token.error > WIDE_RANGE * blockwise.error else replace(per_token, finer=finer)
 
 

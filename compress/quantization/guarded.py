@@ -68,12 +68,14 @@ class Plan:
         ]
 
 
-def plan_quantization(graph: ir.Model, samples: Sequence[Arrays], settings: Quantize, kind: OutputKind) -> Plan:
+def plan_quantization(
+    graph: ir.Model, samples: Sequence[Arrays], settings: Quantize, kind: OutputKind, in_blocks: bool
+) -> Plan:
     """Return the lowest precision whose outputs stay close to the float graph's on the samples."""
     sites = find_sites(graph)
     judged = [str(value.name) for value in graph.graph.outputs][: None if kind == "tensors" else 1]
     probe = Probe(graph, sites, samples, judged)
-    choices = sorted(calibrate(probe, sites, settings), key=lambda choice: -choice.error)
+    choices = sorted(calibrate(probe, sites, settings, in_blocks), key=lambda choice: -choice.error)
     expected = list(probe.outputs.values())
     del probe
 

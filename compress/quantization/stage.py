@@ -21,7 +21,9 @@ Quantized = tuple[Exported, list[dict[str, object]]]
 
 def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
     samples = samples_for(exported, examples, settings.rows)
-    return plan_quantization(exported.graph, samples, settings, task_of(exported.interface).kind)
+    task = task_of(exported.interface)
+    # Encoders of text seldom need blocks, and are kept to the kernels that every host is quick with.
+    return plan_quantization(exported.graph, samples, settings, task.kind, task.kind == "tokens" or task.reads_files)
 
 
 def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quantized:
