@@ -1,6 +1,7 @@
-"""Inputs that are ours, for when there is no data, and so that a bundle never quotes the user's."""
+"""Inputs for when there is no data, and so that a bundle never quotes the user's."""
 
 from importlib.resources import files
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -17,14 +18,13 @@ def own_passages(sentences: int) -> list[tuple[str, str]]:
 
 
 def own_images(count: int = 12, side: int = 256) -> list[np.ndarray]:
-    """Return overlapping discs of every size, whose edges and spectrum are like a photograph's."""
-    random, (down, across), images = np.random.default_rng(0), np.mgrid[:side, :side], []
-    for _ in range(count):
-        image = np.zeros((side, side, 3))
-        for radius in side / np.arange(1, 80) ** 0.8:
-            y, x = random.uniform(0, side, 2)
-            image[np.hypot(down - y, across - x) < radius] = random.uniform(30, 220) + random.normal(0, 25, 3)
-        images.append((image + random.normal(0, 4, image.shape)).clip(0, 255).astype(np.uint8))
+    """Return parts of scikit-learn's two photographs. Drawn images do not raise the outliers that real ones do."""
+    from sklearn.datasets import load_sample_images
+
+    random, images = np.random.default_rng(0), []
+    for photograph in islice(cycle(load_sample_images().images), count):
+        top, left = random.integers(np.subtract(photograph.shape[:2], side))
+        images.append(photograph[top : top + side, left : left + side].copy())
     return images
 
 

@@ -22,6 +22,7 @@ Quantized = tuple[Exported, list[dict[str, object]]]
 def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
     samples = samples_for(exported, examples, settings.rows)
     task = task_of(exported.interface)
+    settings = settings if task.can_smooth else settings.model_copy(update={"smoothing": 0})
     # Encoders of text seldom need blocks, and are kept to the kernels that every host is quick with.
     return plan_quantization(exported.graph, samples, settings, task.kind, task.kind == "tokens" or task.reads_files)
 

@@ -81,6 +81,8 @@ class Task:
     """Those of `other_drops` that only hold a search back. They foretell a loss, where `check` measures one."""
     has_labels: ClassVar[bool] = True
     reads_files: ClassVar[bool] = False
+    can_smooth: ClassVar[bool] = True
+    """Whether a sample of inputs shows which channels are large, well enough to move their scale into the weights."""
     text_counts: ClassVar[tuple[int, ...]] = (1, 2)
     text_names: ClassVar[Collection[str]] = TEXT_NAMES
     label_names: ClassVar[Collection[str]] = ("label", "labels", "class", "category", "target", "sentiment", "intent")

@@ -14,6 +14,8 @@ from edge_runtime.text import Text
 
 class OnImages(OnFiles):
     suffixes = IMAGE_SUFFIXES
+    # Each kind of picture has neurons of its own. Smoothing by other pictures would round their weights away.
+    can_smooth = False
 
     def decode(self, path: Path) -> object:
         return read_image(path)
