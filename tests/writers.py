@@ -26,6 +26,7 @@ FAMILIES = {
     "gpt2": ("gpt2", {"n_embd": 64, "n_layer": 2, "n_head": 4, "n_positions": 400, "initializer_range": 0.15}),
     "llama": ("llama", _LLAMA | {"rope_parameters": _STRETCHED | {"low_freq_factor": 1.0, "high_freq_factor": 4.0}}),
     "qwen2": ("qwen2", _LLAMA | {"hidden_size": 48, "tie_word_embeddings": True}),
+    "mistral": ("mistral", _LLAMA | {"sliding_window": 390}),
     "t5": ("t5", _T5 | {"initializer_factor": 2.0}),
     "flan-t5": ("t5", _T5 | {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False, "num_decoder_layers": 1}),
     "bart": ("bart", _BART | {"forced_eos_token_id": END}),

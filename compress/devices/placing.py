@@ -34,7 +34,7 @@ def reach(on: str | None, emulate: str | None = None) -> AbstractContextManager[
 
 def check_can_travel(model: Described) -> None:
     if task_of(model).reads_files:
-        raise InputError("--on and --emulate send only text. For images or speech, run compress on the device itself.")
+        raise InputError("--on and --emulate send only text. For any other input, run compress on the device itself.")
 
 
 @contextmanager
@@ -63,9 +63,8 @@ def placed(
             raise CompressError("The device's tokenizer gives other ids than this machine's. Install the same version.")
         graph: Graph = RemoteGraph(device, bundle)
         if isinstance(model, Generator):
-            graph = Decoder(
-                graph, model.graph.encoder and RemoteGraph(device, bundle, is_encoder=True), model.graph.shapes
-            )
+            encoder = model.graph.encoder and RemoteGraph(device, bundle, is_encoder=True)
+            graph = Decoder(graph, encoder, model.graph.shapes)
         remote = model.on(graph)
         remote.batch_tokens = model.batch_tokens
         yield Placed(remote, f"emulated {emulate}" if emulate else f"{device.call(cpu_name)}, over SSH")

@@ -76,9 +76,8 @@ class Lessons:
         together = WRITTEN_TOGETHER if self._teacher.interface.writes else SORTED_TOGETHER
         for shard in count():
             batches = in_batches(self._augmenter.rows(together * tokens, self._seed, 0, shard), tokens)
-            yield from (
-                batches[index] for index in np.random.default_rng([self._seed, shard]).permutation(len(batches))
-            )
+            order = np.random.default_rng([self._seed, shard]).permutation(len(batches))
+            yield from (batches[index] for index in order)
 
     def _path(self, index: int) -> Path:
         return self._folder / f"{index}.safetensors"

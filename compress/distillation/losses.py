@@ -62,10 +62,8 @@ class Learner(nn.Module):
             return DISTANCE_WEIGHT * (ours - theirs).square().sum(-1) / self._variance
         (logits, weights), (target, _) = as_choices(kind, ours, mask), as_choices(kind, theirs, mask)
         # A vocabulary's chances are soft enough as they are, and softening would favour its long tail.
-        temperature, gain = (
-            (self.settings.temperature / 2, TOKEN_WEIGHT) if kind == "tokens" else (self.settings.temperature, 1)
-        )
-        return gain * (_softened_divergence(logits, target, temperature) * weights).sum(1)
+        softness, gain = (0.5, TOKEN_WEIGHT) if kind == "tokens" else (1, 1)
+        return gain * (_softened_divergence(logits, target, softness * self.settings.temperature) * weights).sum(1)
 
 
 def _softened_divergence(logits: Tensor, target: Tensor, temperature: float) -> Tensor:

@@ -35,15 +35,11 @@ class ImageAugmenter:
         return temporary_file(_distorted(self._pixels(text), random))
 
     def _vary(self, random: Random) -> Row:
-        (first, second), texts, labels = (
-            random.integers(len(self._examples), size=2),
-            self._examples.texts,
-            self._examples.labels,
-        )
+        texts, labels = self._examples.texts, self._examples.labels
+        first, second = random.integers(len(texts), size=2)
         if random.random() < UNCHANGED:
-            return Row(
-                self._encoder.row(self._pixels(texts[first])), NO_LABEL if labels is None else int(labels[first])
-            )
+            label = NO_LABEL if labels is None else int(labels[first])
+            return Row(self._encoder.row(self._pixels(texts[first])), label)
         pixels = _distorted(self._pixels(texts[first]), random)
         if random.random() < BLENDED:
             share = random.uniform(0.1, 0.5)
@@ -53,9 +49,8 @@ class ImageAugmenter:
 
 def _distorted(pixels: np.ndarray, random: Random) -> np.ndarray:
     size = pixels.shape[:2]
-    height, width = np.ceil(
-        np.minimum(random.uniform(SMALLEST_CROP, 1) * random.uniform(0.85, 1.15, 2), 1) * size
-    ).astype(int)
+    shares = np.minimum(random.uniform(SMALLEST_CROP, 1) * random.uniform(0.85, 1.15, 2), 1)
+    height, width = np.ceil(shares * size).astype(int)
     top, left = random.integers(np.subtract(size, (height, width)) + 1)
     part = resize(pixels[top : top + height, left : left + width][:, :: random.choice([1, -1])], size, size, "bilinear")
     return (part * random.uniform(0.8, 1.2) * random.uniform(0.95, 1.05, 3)).clip(0, 255).astype(np.uint8)

@@ -81,26 +81,19 @@ def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) ->
     check_shape(teacher, shape)
     model = _with_layers(teacher, shape.layers or len(teacher.layers))
     statistics = measure(model, sample)
+    heads = shape.heads and max(shape.heads // model.architecture.group, 1)
     for block, entry in zip(model.blocks, statistics[1:]):
-        units = (
-            shape.heads and max(shape.heads // model.architecture.group, 1)
-            if isinstance(block, Attention)
-            else shape.ffn
-        )
+        units = heads if isinstance(block, Attention) else shape.ffn
         if units is not None and units < block.units:
             keep_units(block, rank(block, entry).best(units), entry)
     model = rebuild(model, sparsity=None)
     hidden = shape.hidden or model.architecture.hidden
     head_size = max(hidden // max(1, *(layer.heads for layer in model.architecture.layers)), 1)
-    if (
-        head_size < model.architecture.head_size
-        and hidden < model.architecture.hidden
-        and model.architecture.has_plain_attention
-    ):
+    if hidden == model.architecture.hidden:
+        return model
+    if head_size < model.architecture.head_size and model.architecture.has_plain_attention:
         model = _with_head_size(model, head_size, sample)
-    return (
-        narrow(model, choose_basis(model, statistics, hidden), sample) if hidden < model.architecture.hidden else model
-    )
+    return narrow(model, choose_basis(model, statistics, hidden), sample)
 
 
 def _with_layers(teacher: Transformer, count: int) -> Transformer:

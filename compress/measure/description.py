@@ -32,7 +32,7 @@ def describe(source: Source) -> Description:
         description = describe_exported(source.exported())
     description.kind = source.kind
     if source.kind not in ("live", "module") and (path := Path(source.model)).exists():
-        description.size_mb = (folder_bytes(path) if path.is_dir() else path.stat().st_size) / 1e6
+        description.size_mb = folder_bytes(path) / 1e6
     return description
 
 

@@ -71,12 +71,8 @@ def attend(
 def attention_weights(q: Tensor, k: Tensor, padding: Tensor | None, positions: Positions) -> Tensor:
     """Returns (batch, heads, queries, keys)."""
     q, k, added = positions(q, k)
-    return _weights(
-        q,
-        split_heads(k, positions.head_size),
-        added if padding is None else padding if added is None else padding + added,
-        positions.group,
-    )
+    bias = padding if added is None else added + (0 if padding is None else padding)
+    return _weights(q, split_heads(k, positions.head_size), bias, positions.group)
 
 
 def attend_to_past(

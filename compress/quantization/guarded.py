@@ -50,22 +50,18 @@ class Plan:
         return rewrite(graph, self.schemes, self.tables, self.four_bits, self.filters)
 
     def describe(self) -> list[dict[str, object]]:
-        return [
-            {
-                "weights": list(choice.site.weights),
-                "error": round(choice.error, 5),
-                "precision": "int4"
-                if self.four_bits.keys() >= choice.site.weights.keys()
-                else "fp32"
-                if rank < self.in_float
-                else "int8",
-                "per_token": rank >= self.in_float
-                and isinstance(choice.scheme, Scheme)
-                and isinstance(choice.scheme.activation, PerToken),
-                "smoothed": rank >= self.in_float and choice.factors is not None,
-            }
-            for rank, choice in enumerate(self.choices)
-        ]
+        return [self._describe(choice, rank >= self.in_float) for rank, choice in enumerate(self.choices)]
+
+    def _describe(self, choice: Choice, is_rounded: bool) -> dict[str, object]:
+        precision = "int8" if is_rounded else "fp32"
+        is_per_token = isinstance(choice.scheme, Scheme) and isinstance(choice.scheme.activation, PerToken)
+        return {
+            "weights": list(choice.site.weights),
+            "error": round(choice.error, 5),
+            "precision": "int4" if self.four_bits.keys() >= choice.site.weights.keys() else precision,
+            "per_token": is_rounded and is_per_token,
+            "smoothed": is_rounded and choice.factors is not None,
+        }
 
 
 def plan_quantization(
@@ -85,13 +81,12 @@ def plan_quantization(
         outputs = [{name: x[name] for name in judged} for x in map(candidate.run, samples[:CHECKED_ROWS])]
         return max(_error([x[name] for x in outputs], [x[name] for x in expected], kind) for name in judged)
 
+    untouched = Plan(choices, len(choices), tables=False)
     filters: Filters = None
     if kind == "tensors" and any(convolutions(graph)):
-        filters = "int8" if strays(Plan(choices, len(choices), False, filters="int8")) <= FILTERS_SHARE else "fp16"
-    plans = (
-        replace(plan, filters=filters) for plan in chain(_ever_finer(choices), [Plan(choices, len(choices), False)])
-    )
-    return next((plan for plan in plans if strays(plan) <= 1), Plan(choices, len(choices), False))
+        filters = "int8" if strays(replace(untouched, filters="int8")) <= FILTERS_SHARE else "fp16"
+    plans = (replace(plan, filters=filters) for plan in chain(_ever_finer(choices), [untouched]))
+    return next((plan for plan in plans if strays(plan) <= 1), untouched)
 
 
 def _error(outputs: list[np.ndarray], expected: list[np.ndarray], kind: OutputKind) -> float:

@@ -65,7 +65,7 @@ def _rewrite_tables(graph: ir.Model) -> None:
         table = matrix_of(weight)
         if weight is None or ids is None or table is None or ids.name == "positions":
             continue
-        if table.shape[axis] >= SMALLEST_TABLE_ROWS and axis in (0, 1):
+        if axis in (0, 1) and table.shape[axis] >= SMALLEST_TABLE_ROWS:
             # A table whose words are columns is tied to a product, and shares its integers.
             integers, scale = Scheme(PerToken()).integer_weights(table) if axis else round_to_integers(table, axis=1)
             edit = Editor(graph, node)

@@ -36,9 +36,8 @@ def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quan
 
 
 def follow(chosen: Plan, exported: Exported, settings: Quantize) -> Quantized:
-    precision = (
-        "int4" if chosen.four_bits else f"int8-{settings.method}" if chosen.schemes else chosen.filters or "fp32"
-    )
+    precision = f"int8-{settings.method}" if chosen.schemes else chosen.filters or "fp32"
+    precision = "int4" if chosen.four_bits else precision
     check_operators(graph := chosen.apply(exported.graph), settings.target)
     return replace(exported, graph=graph, precision=precision, target=settings.target), chosen.describe()
 

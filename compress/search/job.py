@@ -78,9 +78,8 @@ class Job:
     def augmenter(self) -> Varied:
         given, interface = (self.teacher, self.examples), self.teacher.interface
         if interface.writes:
-            return WritingAugmenter(
-                SoundAugmenter(*given) if interface.reads_files else TextPrompts(*given), self._writer
-            )
+            prompts = SoundAugmenter(*given) if interface.reads_files else TextPrompts(*given)
+            return WritingAugmenter(prompts, self._writer)
         return ImageAugmenter(*given) if interface.reads_files else Augmenter(*given)
 
     @cached_property
@@ -176,9 +175,8 @@ class Job:
     def sample(self, tokens: int, for_teacher: bool = False) -> list[Batch]:
         """Return fresh rows for each stage, since a model refitted on some rows looks too good on them."""
         stage = 0 if for_teacher else 1 + len(self.state.history)
-        batches = list(
-            map(batch_of, in_batches(self.augmenter.rows(tokens, self.recipe.seed, 1, stage), SAMPLE_BATCH_TOKENS))
-        )
+        rows = self.augmenter.rows(tokens, self.recipe.seed, 1, stage)
+        batches = list(map(batch_of, in_batches(rows, SAMPLE_BATCH_TOKENS)))
         return batches if for_teacher else list(map(self._translation(), batches))
 
     def _begin(self, message: str | None) -> None:

@@ -80,12 +80,8 @@ class Judge:
         """Time bundles side by side, on judging rows of about this many tokens in all."""
         texts = self._job.task.inputs(self.rows.judged.sample(256))
         length = np.mean([len(row.ids) for row in self._job.teacher.interface.encoder.encode(texts)])
-        inputs = [
-            [text]
-            for text in texts[
-                : max(round(tokens / length / (STEP_COST if self._job.teacher.interface.writes else 1)), 5)
-            ]
-        ]
+        cost = length * (STEP_COST if self._job.teacher.interface.writes else 1)
+        inputs = [[text] for text in texts[: max(round(tokens / cost), 5)]]
         options = self._job.task.call_options(self.rows.judged)
         models = [partial(edge_runtime.load(bundle, threads=1), **options) for bundle in bundles]
         return list(map(Latency.of, time_calls([(model, inputs) for model in models])))

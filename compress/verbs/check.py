@@ -59,8 +59,8 @@ def check(
     _check_limits(limits, slice, stored is not None, emulate)
     source = source_of(candidate, tokenizer, recipe, options)
     model = source.predictor()
-    # A model from the hub does not know the prefix that its bundle was given.
     original = source_of(baseline, tokenizer, recipe, options)
+    # A model from the hub does not know the prefix that its bundle was given.
     if original.kind in ("transformers", "live") and "prefix" in model.settings:
         original = Source(baseline, tokenizer, task=model.task, prefix=model.settings["prefix"])
     theirs = stored or original.predictor()
@@ -131,8 +131,7 @@ def _in_the_order_of(theirs: Described, ours: Described, outputs: Outputs) -> Ou
 
 def _megabytes(source: Source) -> float:
     if source.kind in ("torchscript", "mobile"):
-        path = Path(source.model)
-        return (folder_bytes(path) if path.is_dir() else path.stat().st_size) / 1e6
+        return folder_bytes(Path(source.model)) / 1e6
     with as_bundle(source) as folder:
         return folder_bytes(folder) / 1e6
 

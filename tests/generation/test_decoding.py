@@ -185,3 +185,10 @@ def test_a_special_token_that_the_model_has_no_row_for_is_spelt_out():
     theirs = writers.random_model("bart", vocab_size=len(tokenizer))
     tokenizer.add_special_tokens({"mask_token": "<mask>"})
     assert len(compress.predict(theirs, "bal <mask>", tokenizer=tokenizer, min_new_tokens=3, max_new_tokens=3).ids) == 3
+
+
+def test_a_sliding_window_is_the_longest_that_a_model_reads():
+    theirs = writers.random_model("mistral")
+    answer = compress.predict(**writers.with_tokenizer(theirs), inputs="bal " * 500, max_new_tokens=2)
+    assert answer.truncated
+    assert compress.inspect(**writers.with_tokenizer(theirs)).max_length == theirs.config.sliding_window
