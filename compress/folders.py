@@ -1,6 +1,7 @@
 """Output folders: they appear whole or not at all, and never replace what is not ours."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,12 +9,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from compress.errors import InputError
-from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, MANIFEST_FILE, TOKENIZER_FILE, WEIGHTS_FILE
+from compress.errors import CompressError, InputError, is_out_of_space
+from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, MANIFEST_FILE, TOKENIZER_FILE, WEIGHTS_FILE, read_at_most
 
 CHECKPOINT_FILE = "checkpoint.json"
 EXPORT_FILE = "export.json"
 REPORT_FILE = "report.json"
+# With less than this free, a disk is full.
+FULL_BYTES = 2**16
 OUR_NAMES = {
     *(MANIFEST_FILE, CHECKPOINT_FILE, EXPORT_FILE, REPORT_FILE, GRAPH_FILE, ENCODER_FILE, WEIGHTS_FILE, TOKENIZER_FILE),
     *("model.safetensors", "model.pt", "config.json", "tokenizer_config.json"),
@@ -26,8 +29,8 @@ OUR_NAMES = {
 def stored_format(folder: Path) -> str | None:
     """Return the name of the format, such as `compress-bundle`, if we wrote this folder."""
     for name in (MANIFEST_FILE, CHECKPOINT_FILE, EXPORT_FILE, REPORT_FILE):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            found = str(json.loads((folder / name).read_bytes())["format"])
+        with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+            found = str(json.loads(read_at_most(folder / name))["format"])
             if found.startswith("compress-"):
                 return found
     return None
@@ -44,10 +47,15 @@ class Output:
     def __init__(self, path: str | Path, overwrite: bool) -> None:
         self.shown = Path(path)
         self.path = self.shown.resolve()
+        # The finished folder takes the output's place, and neither of these can give its place up.
+        if os.path.ismount(self.path) or Path.cwd().is_relative_to(self.path):
+            raise InputError(f"{path} is the current folder or a mount point. Name one in it: --out {self.shown}/model")
         self.work = self.path.with_name(f".{self.path.name}.work")
         self.staged = self.work / "staged"
         self.overwrite = overwrite
         self.job = self.work / "job"
+        self._replaced = self.work / "replaced"
+        check_writable(self.path, self.shown)
         self._check()
 
     def _check(self) -> None:
@@ -71,33 +79,68 @@ class Output:
             raise InputError(f"Another compress is writing {self.shown}. Wait, or choose another --out.") from None
         except OSError as error:
             raise InputError(f"Cannot write {self.shown}: {error.strerror}. Choose another --out.") from error
-        try:
-            with lock:
+        # Cleaning up is done under the lock too, or it could take the next writer's files.
+        with lock:
+            try:
+                self._restore()
+                self._check()
                 shutil.rmtree(self.staged, ignore_errors=True)
                 self.staged.mkdir()
-                yield self.staged
+                with self._minding_space():
+                    yield self.staged
                 self._check()
                 self._swap()
-                shutil.rmtree(self.job, ignore_errors=True)
-        finally:
-            shutil.rmtree(self.staged, ignore_errors=True)
-            if not self.job.exists():
-                shutil.rmtree(self.work, ignore_errors=True)
-                for parent in new_parents:
-                    with suppress(OSError):
-                        parent.rmdir()
+            finally:
+                self._clean_up(new_parents)
+
+    @contextmanager
+    def _minding_space(self) -> Iterator[None]:
+        """numpy and torch report a full disk only as a short write."""
+        try:
+            yield
+        except Exception as error:
+            is_full = not isinstance(error, CompressError) and shutil.disk_usage(self.work).free < FULL_BYTES
+            if not is_full and not is_out_of_space(error):
+                raise
+            where = getattr(error, "filename", None) or self.shown
+            raise CompressError(
+                f"The disk has no room for {where}. Free some space, and repeat the command."
+            ) from error
 
     def _swap(self) -> None:
-        replaced = self.work / "replaced"
-        shutil.rmtree(replaced, ignore_errors=True)
+        shutil.rmtree(self._replaced, ignore_errors=True)
         if self.path.exists():
-            self.path.rename(replaced)
+            self.path.rename(self._replaced)
         self.staged.rename(self.path)
+        shutil.rmtree(self.job, ignore_errors=True)
+
+    def _restore(self) -> None:
+        """Put back the earlier result, if a swap was stopped half-way."""
+        if self._replaced.exists() and not self.path.exists():
+            self._replaced.rename(self.path)
+
+    def _clean_up(self, new_parents: list[Path]) -> None:
+        self._restore()
+        shutil.rmtree(self.staged, ignore_errors=True)
+        if not self.job.exists():
+            shutil.rmtree(self.work, ignore_errors=True)
+            for parent in new_parents:
+                with suppress(OSError):
+                    parent.rmdir()
+
+
+def check_writable(path: Path, shown: Path) -> None:
+    """Refuse, before any work is done, a place where nothing can be made."""
+    folder = next(parent for parent in path.resolve().parents if os.path.lexists(parent))
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {shown}: {folder} is not a folder. Choose another place.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {shown}: {folder} is read-only. Choose another place.")
 
 
 def write_whole(path: Path, content: bytes) -> None:
     """Write a file so that a crash leaves either the old one or the new."""
-    partial = path.with_name(f"{path.name}.partial")
+    partial = path.with_name(f".{path.name}.partial")
     try:
         partial.write_bytes(content)
         partial.replace(path)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -14,12 +15,14 @@ from compress.choices import Metric, Target, Task
 from compress.data.aligned import files_in
 from compress.data.examples import Columns
 from compress.errors import InputError, first_line
-from compress.folders import check_version
+from compress.folders import check_version, check_writable, stored_format, write_whole
 from compress.pruning.latency_table import LatencyTable
 from compress.settings import Names, Quantize, Stage, Strict, Training, checking, unknown
+from edge_runtime.manifest import read_at_most
 
 FORMAT_VERSION = 3
 MAX_BYTES = 2**20
+MOST_VALUES, DEEPEST = 100_000, 32
 SUFFIXES = (".yaml", ".yml")
 
 
@@ -72,15 +75,13 @@ def make_recipe(fields: Mapping[str, Any], what: str = "Settings") -> Recipe:
 def read_fields(path: Path) -> dict[str, Any]:
     """Return a recipe's fields, unchecked, with its paths made to work from the current folder."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large to be a recipe.")
-        fields = yaml.safe_load(path.read_bytes())
+        fields = _parse(read_at_most(path, MAX_BYTES))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. `compress recipes` lists the shipped ones.") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: not valid YAML ({error.problem}).") from error
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {first_line(error)}.") from error
     if not isinstance(fields, dict):
         raise InputError(f"{path} is not a recipe. It must hold keys such as model, data and stages.")
@@ -88,11 +89,37 @@ def read_fields(path: Path) -> dict[str, Any]:
         check_version(path, fields["format_version"], FORMAT_VERSION)
     for holder, key in _path_fields(fields):
         folder = path.resolve().parent
-        names = [holder[key]] if (folder / holder[key]).exists() else files_in(holder[key])
+        names = [holder[key]] if os.path.lexists(folder / holder[key]) else files_in(holder[key])
         beside = ",".join(os.path.normpath(folder / name) for name in names)
-        if key != "model" or Path(beside).exists():
+        if key != "model" or os.path.lexists(beside):
             holder[key] = beside
     return fields
+
+
+def _parse(text: bytes | str) -> Any:
+    """Its events are counted first, since a few aliases can stand for billions of values."""
+    sizes: dict[str | None, int] = {}
+    unclosed: list[tuple[str | None, int]] = []
+    count = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            unclosed.append((event.anchor, count))
+            sizes[event.anchor] = MOST_VALUES
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = unclosed.pop()
+            sizes[anchor] = count - before
+        if count > MOST_VALUES or len(unclosed) > DEEPEST:
+            raise ValueError(f"it is past the limit of {MOST_VALUES:,} values, nested {DEEPEST} deep")
+    return yaml.safe_load(text)
+
+
+def refuse_programs(path: Path, fields: dict[str, Any], assignments: Sequence[str]) -> None:
+    """A model that is a program runs only where the user names it, and never on a recipe's word."""
+    named = {assignment.partition("=")[2].strip() for assignment in assignments}
+    for model in {holder[key] for holder, key in _path_fields(fields) if key == "model"} - named:
+        if re.search(r"\.py:\w+$", model) or stored_format(Path(model)) == "compress-torchscript":
+            raise InputError(f"{path} names a program as a model. If you trust it, add: --set model={model}")
 
 
 def override(fields: dict[str, Any], assignments: Sequence[str]) -> None:
@@ -104,8 +131,8 @@ def override(fields: dict[str, Any], assignments: Sequence[str]) -> None:
             holder: Any = fields
             for key in parents:
                 holder = holder.setdefault(key, {}) if isinstance(holder, dict) else holder[key]
-            holder[last] = yaml.safe_load(value)
-        except (IndexError, TypeError, yaml.YAMLError):
+            holder[last] = _parse(value)
+        except (IndexError, TypeError, ValueError, yaml.YAMLError):
             equals = ""
         if not equals:
             raise InputError(f"Cannot apply --set {assignment}. Write KEY=VALUE, such as stages.0.speedup=3.")
@@ -143,9 +170,10 @@ def copy_recipe(name: str, folder: Path) -> Path:
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path} exists and differs from the shipped file. Copy to another folder.")
+        check_writable(path, path)
     for path, content in contents.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        write_whole(path, content)
     return folder / source.name
 
 

@@ -10,7 +10,7 @@ from edge_runtime.embedding import Embedder
 from edge_runtime.filling import MaskFiller
 from edge_runtime.generation import Generator, Summarizer, TextToText, Translator
 from edge_runtime.graph import Graph, OnnxGraph
-from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, BundleError, read_manifest
+from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, BundleError, opening, read_manifest
 from edge_runtime.model import TextModel
 from edge_runtime.speech import Transcriber
 from edge_runtime.tagging import Tagger
@@ -36,10 +36,10 @@ def load(path: str | os.PathLike[str], threads: int | None = None) -> TextModel:
     if manifest.task not in TASKS:
         raise BundleError(f"{folder} is for {manifest.task}, which this runtime cannot run: upgrade it.")
     kind = TASKS[manifest.task]
-    encoder = kind.encoder_for(read_tokenizer(folder, manifest.task), manifest.max_length, manifest.settings)
-    return kind(
-        open_graphs(folder, manifest.task, threads, manifest.target), encoder, manifest.labels, manifest.settings
-    )
+    with opening(folder):
+        encoder = kind.encoder_for(read_tokenizer(folder, manifest.task), manifest.max_length, manifest.settings)
+        graph = open_graphs(folder, manifest.task, threads, manifest.target)
+        return kind(graph, encoder, manifest.labels, manifest.settings)
 
 
 def read_tokenizer(folder: Path, task: str) -> str:

@@ -31,14 +31,16 @@ class OnnxGraph:
         if operators:
             options.register_custom_ops_library(operators)
         options.intra_op_num_threads = threads or _cores_if_confined()
-        options.log_severity_level = 3
+        # Errors come back as exceptions, so a log would only repeat them on the app's stderr.
+        options.log_severity_level = 4
         # Worker threads stop spinning between calls, so that an idle model costs the app nothing.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         providers = ["CPUExecutionProvider"]
         if target == "cuda" and CUDA in onnxruntime.get_available_providers():
             onnxruntime.preload_dlls()
             providers.insert(0, CUDA)
-        self.session = onnxruntime.InferenceSession(model, options, providers=providers)
+        # Its fallback is from the GPU to the CPU. With no GPU, it would only print the error on stdout and try again.
+        self.session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=CUDA in providers)
         self.on_gpu = CUDA in self.session.get_providers()
         # A web bundle scales all of a call's tokens together, so a batch would change each row's answer.
         self.batch_tokens = GPU_BATCH_TOKENS if self.on_gpu else 1 if target == "web" else BATCH_TOKENS

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from compress.data.lines import Lines
+from compress.data.suffixes import FORMS
 from compress.data.tables import Row, Table, from_items
 from compress.errors import InputError
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".txt", ".xlsx", ".xls", ".ods", ".numbers")
 
 
 def files_in(spec: str | Path) -> list[str]:
@@ -23,7 +22,7 @@ def read_running_text(data: Any, encoding: str) -> Table | None:
     paths = [Path(name) for name in files_in(data)] if isinstance(data, str | Path) else []
     if len(paths) == 2:
         return from_items(str(data), _pairs(*(Lines(path, encoding) for path in paths)), "line")
-    if paths and paths[0].is_file() and paths[0].suffix.lower() not in TABLE_SUFFIXES:
+    if paths and paths[0].is_file() and paths[0].suffix.lower() not in FORMS:
         return from_items(str(data), Lines(paths[0], encoding).filled(), "line")
     return None
 

@@ -11,6 +11,7 @@ from compress.data.conll import is_conll, read_conll
 from compress.data.delimited import read_delimited
 from compress.data.json_files import read_json, read_json_lines
 from compress.data.lines import Lines
+from compress.data.suffixes import FORMS
 from compress.data.tables import Table, from_items
 from compress.errors import InputError
 
@@ -42,17 +43,18 @@ def read_table(data: Any, encoding: str, split: str, is_known_column: Test, is_t
     if not path.is_file():
         return columnar.read_dataset(str(data), split)
     lines, suffix = Lines(path, encoding), path.suffix.lower()
-    if suffix == ".parquet":
+    form = FORMS.get(suffix)
+    if form == "parquet":
         return columnar.read_parquet(path)
-    if suffix in (".json", ".jsonl", ".ndjson"):
-        return read_json(lines) if suffix == ".json" else read_json_lines(lines)
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
+    if form in ("json", "json lines"):
+        return read_json(lines) if form == "json" else read_json_lines(lines)
+    if form == "workbook":
         raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
     if is_tag is not None and suffix != ".csv" and is_conll(lines, is_tag):
         return read_conll(lines, is_known_column)
-    if suffix in (".csv", ".tsv"):
+    if form == "delimited":
         return read_delimited(lines, is_known_column)
-    if suffix != ".txt":
+    if form != "text":
         conll = ", nor CoNLL with the model's tags" if is_tag else ""
         raise InputError(f"{path} is not a {FORMATS} file{conll}. Save it as one of those.")
     return _from_text(lines, is_known_column)

@@ -1,7 +1,7 @@
 """Putting a model where a verb was asked to run it."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -48,17 +48,30 @@ def as_bundle(source: Source) -> Iterator[Path]:
         yield Path(scratch)
 
 
+class Bundles(ExitStack):
+    """Each source is exported when its bundle is first needed, and only once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._folders: dict[int, Path] = {}
+
+    def of(self, source: Source) -> Path:
+        if id(source) not in self._folders:
+            self._folders[id(source)] = self.enter_context(as_bundle(source))
+        return self._folders[id(source)]
+
+
 @contextmanager
 def placed(
-    source: Source, model: TextModel, texts: list[Text], on: str | None, emulate: str | None
+    folder: Callable[[], Path], model: TextModel, texts: list[Text], on: str | None, emulate: str | None
 ) -> Iterator[Placed]:
     """Yield the model with its graph on the device, whose tokenizer has been seen to read `texts` as ours does."""
     if not (on or emulate):
         yield Placed(model, None)
         return
     check_can_travel(model)
-    with reach(on, emulate) as device, as_bundle(source) as folder:
-        bundle = device.put(folder)
+    with reach(on, emulate) as device:
+        bundle = device.put(folder())
         if device.call(worker.digest_of_tokens, bundle, texts) != worker.digest_tokens(model, texts):
             raise CompressError("The device's tokenizer gives other ids than this machine's. Install the same version.")
         graph: Graph = RemoteGraph(device, bundle)

@@ -26,6 +26,7 @@ from edge_runtime.manifest import (
     WEIGHTS_FILE,
     Manifest,
     checksum,
+    opening,
     read_manifest,
 )
 from edge_runtime.text import pad
@@ -92,10 +93,11 @@ class Exported:
 
 def read_bundle(folder: Path) -> Exported:
     manifest = read_manifest(folder)
-    interface = Interface.read(folder, asdict(manifest))
-    *encoder, graph = (
-        ir.external_data.load_to_model(ir.load(folder / name))
-        for name in (ENCODER_FILE, GRAPH_FILE)
-        if name in manifest.checksums
-    )
-    return Exported(join(encoder[0], graph) if encoder else graph, interface, manifest.precision, manifest.target)
+    with opening(folder):
+        interface = Interface.read(folder, asdict(manifest))
+        *encoder, graph = (
+            ir.external_data.load_to_model(ir.load(folder / name))
+            for name in (ENCODER_FILE, GRAPH_FILE)
+            if name in manifest.checksums
+        )
+        return Exported(join(encoder[0], graph) if encoder else graph, interface, manifest.precision, manifest.target)

@@ -37,7 +37,7 @@ def read_sentence_model(folder: Path, name: str) -> SentenceModel:
     kinds, paths = [], {}
     for module in _read(folder / "modules.json"):
         kinds.append(module["type"].rpartition(".")[2])
-        paths[kinds[-1]] = folder / Path(module["path"]).name
+        paths[kinds[-1]] = folder / Path(module["path"]).name.strip(".")
     if kinds != [kind for kind in ("Transformer", "Pooling", "Dense", "Normalize") if kind in kinds]:
         raise InputError(f"{name} is made of {', '.join(kinds)}. After pooling, one Dense and Normalize are supported.")
     pooling = _read(paths["Pooling"] / "config.json") if "Pooling" in paths else {}

@@ -1,6 +1,5 @@
 """A model that can be trained further: weights, every layer's sizes and the tokenizer."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from compress.errors import InputError, first_line
+from compress.files import MAX_SETTINGS_BYTES, check_links, read_json
 from compress.folders import CHECKPOINT_FILE, check_version
 from compress.hardware import using_threads
 from compress.model.architecture import Architecture
@@ -83,7 +83,8 @@ class Checkpoint:
 
 def load_checkpoint(folder: Path) -> Checkpoint:
     try:
-        fields = json.loads((folder / CHECKPOINT_FILE).read_bytes())
+        fields = read_json(folder / CHECKPOINT_FILE, "checkpoint", MAX_SETTINGS_BYTES)
+        check_links(folder, ["*.json"])
         check_version(folder, fields["format_version"], FORMAT_VERSION)
         description = Description.model_validate(fields)
         weights = load((folder / WEIGHTS_FILE).read_bytes())

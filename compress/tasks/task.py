@@ -196,6 +196,13 @@ class Task:
 
     # Comparing with the original
 
+    def in_the_order_of(self, labels: Sequence[str], outputs: Outputs) -> Outputs:
+        """Return the outputs as a model with these labels would order them. Labels match by name."""
+        if len(self.labels) < 2 or self.labels == list(labels):
+            return outputs
+        ours = [label.casefold() for label in self.labels]
+        return outputs | {"logits": outputs["logits"][:, [ours.index(label.casefold()) for label in labels]]}
+
     def agreement(self, original: Outputs, candidate: Outputs, examples: Examples) -> Sheet:
         before, after = (self.as_labels(outputs, examples, likeliest) for outputs in (original, candidate))
         return Sheet((before == after).reshape(len(before), -1).all(1), sheets.mean)

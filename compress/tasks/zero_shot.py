@@ -54,6 +54,10 @@ class ZeroShot(Classification):
     def classes_to_learn(self, examples: Examples) -> None:
         return None
 
+    def in_the_order_of(self, labels: Sequence[str], outputs: Outputs) -> Outputs:
+        """These outputs are for the data's labels, and not the model's."""
+        return outputs
+
     def outputs(self, model: Any, texts: list[Text], examples: Examples) -> Outputs:
         pairs = super().outputs(model, _pairs(texts, examples), examples)
         logits, truncated = pairs["logits"][:, entailment(self.labels)], pairs["truncated"]

@@ -125,8 +125,8 @@ def _emulated(
         folders = [scratch.enter_context(as_bundle(source)) for source in sources]
         models = []
         for source, folder, millions in zip(sources, folders, count_instructions(cpu, folders, texts, calling)):
-            native = (bundle := Source(folder, task=source.task)).predictor()
-            with placed(bundle, native, texts, None, cpu) as there:
+            native = Source(folder, task=source.task).predictor()
+            with placed(folder.absolute, native, texts, None, cpu) as there:
                 agreement = Reference.of(native, examples).compare_model(there.model).agreement
             facts = {"model": source.name, "precision": precision_of(folder), "size_mb": folder_bytes(folder) / 1e6}
             models.append(facts | {"million_instructions": millions, "agreement": agreement})

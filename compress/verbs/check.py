@@ -1,10 +1,9 @@
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Unpack
 
 from compress.choices import Emulated, Metric
 from compress.data.opening import check_exists
-from compress.devices.placing import as_bundle, placed, reach
+from compress.devices.placing import Bundles, placed, reach
 from compress.errors import InputError
 from compress.files import OutputFile
 from compress.gate import formats, rows
@@ -16,7 +15,7 @@ from compress.results import Check
 from compress.settings import checking
 from compress.sources import Model, Source
 from compress.tasks import task_of
-from compress.tasks.task import Described, Outputs
+from compress.tasks.task import Described
 from compress.verbs.arguments import Data, Reading, given, recipe_from, source_of
 from compress.verbs.inputs import read_judging
 from edge_runtime.text import Text
@@ -70,17 +69,20 @@ def check(
         raise InputError("--strict and --slice need labels, and the data has none.")
     task = task_of(model)
     reference = stored.reference(examples, metric) if stored else Reference.of(theirs, examples, metric)  # type: ignore[arg-type]
-    with placed(source, model, task.inputs(examples), on, emulate) as there:
-        outputs = _in_the_order_of(theirs, model, task.observe(there.model, examples, reference.outputs))
-    comparison = reference.compare(outputs)
-    outcomes = list(accuracy_outcomes(comparison, limits, task.advisory))
-    parts = rows.slices(reference, outputs) if slice and comparison.finite else []
-    outcomes += slice_outcomes(parts, limits) if parts else []
-    if limits.max_size is not None:
-        outcomes.append(at_most("size", _megabytes(source), limits.max_size, " MB"))
-    if limits.max_latency_ratio is not None:
-        ratio = _latency_ratio(source, original, task.to_time(examples, TIMED_ROWS), task.call_options(examples), on)
-        outcomes.append(at_most("latency", ratio, limits.max_latency_ratio, " times the baseline's"))
+    with Bundles() as bundles:
+        with placed(lambda: bundles.of(source), model, task.inputs(examples), on, emulate) as there:
+            outputs = task.in_the_order_of(theirs.labels, task.observe(there.model, examples, reference.outputs))
+        comparison = reference.compare(outputs)
+        outcomes = list(accuracy_outcomes(comparison, limits, task.advisory))
+        parts = rows.slices(reference, outputs) if slice and comparison.finite else []
+        outcomes += slice_outcomes(parts, limits) if parts else []
+        if limits.max_size is not None:
+            folder = Path(source.model) if source.kind in ("torchscript", "mobile") else bundles.of(source)
+            outcomes.append(at_most("size", folder_bytes(folder) / 1e6, limits.max_size, " MB"))
+        if limits.max_latency_ratio is not None:
+            both, texts = [bundles.of(source), bundles.of(original)], task.to_time(examples, TIMED_ROWS)
+            ratio = _latency_ratio(both, texts, task.call_options(examples), on)
+            outcomes.append(at_most("latency", ratio, limits.max_latency_ratio, " times the baseline's"))
     result = Check(
         passed=all(outcome.passed for outcome in outcomes),
         candidate=source.name,
@@ -121,25 +123,7 @@ def _check_alike(ours: Described, theirs: Described) -> None:
         raise InputError("The candidate's labels ({}) are not the baseline's ({}).".format(*listed))
 
 
-def _in_the_order_of(theirs: Described, ours: Described, outputs: Outputs) -> Outputs:
-    """Labels match by name. Zero-shot outputs are for the data's labels, and not the model's."""
-    if len(ours.labels) < 2 or list(ours.labels) == list(theirs.labels) or ours.task == "zero-shot-classification":
-        return outputs
-    names = [label.casefold() for label in ours.labels]
-    return outputs | {"logits": outputs["logits"][:, [names.index(label.casefold()) for label in theirs.labels]]}
-
-
-def _megabytes(source: Source) -> float:
-    if source.kind in ("torchscript", "mobile"):
-        return folder_bytes(Path(source.model)) / 1e6
-    with as_bundle(source) as folder:
-        return folder_bytes(folder) / 1e6
-
-
-def _latency_ratio(
-    candidate: Source, baseline: Source, texts: list[Text], options: dict[str, Any], on: str | None
-) -> float:
-    with reach(on) as device, ExitStack() as scratch:
-        bundles = [device.put(scratch.enter_context(as_bundle(source))) for source in (candidate, baseline)]
-        ours, theirs = device.call(median_seconds, bundles, texts, options)
+def _latency_ratio(bundles: list[Path], texts: list[Text], options: dict[str, Any], on: str | None) -> float:
+    with reach(on) as device:
+        ours, theirs = device.call(median_seconds, list(map(device.put, bundles)), texts, options)
     return ours / theirs

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 from compress.choices import Emulated, Metric
 from compress.data.opening import check_exists
 from compress.devices.emulator import COUNTED_ROWS, count_instructions
-from compress.devices.placing import as_bundle, placed
+from compress.devices.placing import Bundles, placed
 from compress.errors import CompressError, InputError
 from compress.files import OutputFile
 from compress.gate.baseline import FORMAT, StoredBaseline
@@ -41,18 +41,17 @@ def eval(
             if task.kind == "tensors"
             else "A score needs labels, and the data has none. Add a column 'label', or use --label-column."
         )
-    with placed(source, predictor, task.inputs(examples), on, emulate) as there:
-        seen = Reference.of(there.model, examples, metric)
-    if not is_finite(seen.outputs):
-        raise CompressError(f"{source.name} gives NaN or infinite outputs, so it has no score.")
+    with Bundles() as bundles:
+        with placed(lambda: bundles.of(source), predictor, task.inputs(examples), on, emulate) as there:
+            seen = Reference.of(there.model, examples, metric)
+        if not is_finite(seen.outputs):
+            raise CompressError(f"{source.name} gives NaN or infinite outputs, so it has no score.")
+        millions = None
+        if emulate:
+            counted = task.inputs(examples.sample(COUNTED_ROWS))
+            (millions,) = count_instructions(emulate, [bundles.of(source)], counted, task.call_options(examples))
     names = () if examples.labels is None else task.metrics_for(examples)
     scores = {name: task.sheet(name, seen.outputs, examples).score for name in names}
-    millions = None
-    if emulate:
-        with as_bundle(source) as folder:
-            (millions,) = count_instructions(
-                emulate, [folder], task.inputs(examples.sample(COUNTED_ROWS)), task.call_options(examples)
-            )
     if baseline_file is not None:
         baseline_file.write(StoredBaseline.of(seen).model_dump_json(indent=2) + "\n")
     return Evaluation(

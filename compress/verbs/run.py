@@ -8,7 +8,7 @@ from compress.distillation.team import led_by_rank_zero
 from compress.errors import InputError
 from compress.folders import Output
 from compress.pruning.latency_table import read_latency_table
-from compress.recipe import SUFFIXES, Recipe, override, read_fields
+from compress.recipe import SUFFIXES, Recipe, override, read_fields, refuse_programs
 from compress.results import Run
 from compress.settings import Quantize
 from compress.sources import Model, Source
@@ -41,6 +41,8 @@ def run(
     if any(item.startswith("model=") for item in set or ()):
         fields.pop("revision", None)
     override(fields, set or ())
+    if from_recipe:
+        refuse_programs(Path(model), fields, set or ())
     flags: dict[str, Any] = {
         "data": _as_path(data),
         "eval": _as_path(eval),
