@@ -37,8 +37,12 @@ class TextModel:
         raise NotImplementedError
 
     def run(self, inputs: Arrays) -> Arrays:
-        """Run the bare graph on token ids."""
-        return self.graph.run(inputs)
+        """Run the bare graph on token ids. A hand-written module's takes and gives what that module did."""
+        if "forward" not in self.settings:
+            return self.graph.run(inputs)
+        from edge_runtime.forward import Forward  # it needs this file
+
+        return Forward.of(self.settings["forward"]).run(self.graph, self.raw_output, inputs)
 
     def each_output(self, name: str, rows: Sequence[Tokens]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each row's index and its output, in any order. An output for each token includes the padding's."""

@@ -85,7 +85,7 @@ class Exported:
             raw = next(model.logits_along(model.start(str(texts[0])), rows[1].ids))
             answers = model(map(str, texts), **REFERENCE_DECODING)
         else:
-            raw, answers = model.run(pad(rows))[model.raw_output], model(texts)
+            raw, answers = model.graph.run(pad(rows))[model.raw_output], model(texts)
         if not np.isfinite(raw).all():
             raise CompressError(f"The {self.precision} model gives NaN, so no bundle was written.")
         return [{"text": x, "ids": row.ids, "answer": y} for x, row, y in zip(texts, rows, answers)]

@@ -77,6 +77,8 @@ class Architecture(Strict):
     norm_epsilon: float
     embedding_norm: Literal["applied", "read", "none"] = "applied"
     """With `read`, the first block reads through it, and the residual goes round it."""
+    final_norm: bool = True
+    """Without it, the head of a pre-norm model reads the residual as it is."""
     pooling: Pooling = "first"
     pooler_size: NonNegativeInt = 0
     pooler_activation: Activation = "identity"

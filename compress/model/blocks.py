@@ -51,7 +51,7 @@ class Block(nn.Module):
         super().__init__()
         self.pre_norm = architecture.pre_norm
         self.output = nn.Linear(inner_size, architecture.hidden)
-        self.norm = new_norm(architecture, architecture.hidden)
+        self.norm: nn.Module = new_norm(architecture, architecture.hidden)
 
     @property
     def units(self) -> int:

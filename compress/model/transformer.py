@@ -67,6 +67,8 @@ class Transformer(nn.Module):
         self.layers = nn.ModuleList(Layer(architecture, size) for size in architecture.layers)
         self.head = Head(architecture)
         self.blocks[-2].first_token_only = architecture.pooling == "first"
+        if not architecture.final_norm:
+            self.blocks[-1].norm = nn.Identity()
 
     @property
     def own_layers(self) -> list[Layer]:

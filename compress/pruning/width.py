@@ -43,7 +43,7 @@ def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: in
     unusual = torch.zeros(model.architecture.hidden)
     norms = [model.embeddings.norm, *(block.norm for block in model.blocks)]
     for norm, entry in list(zip(norms, statistics))[model.embeddings.widen is not None :]:
-        gains = norm.get_parameter("weight")
+        gains = getattr(norm, "weight", torch.ones_like(unusual))
         power = entry.state.covariance.diagonal() + entry.state.mean.square()
         unusual += (gains / gains.median() - 1).square() * (power / power.median()).clamp_min(1)
     outliers, rest = unusual.argsort(descending=True).tensor_split([width // OUTLIER_SHARE])
@@ -149,8 +149,13 @@ def _refit_readers(
 
 def _refit_norm(norm: nn.Module, sums: Tensor, wanted: Tensor) -> None:
     """Fit each channel's gain and bias."""
-    assert isinstance(norm, nn.LayerNorm)
-    x = functional.layer_norm(sums, norm.normalized_shape, eps=norm.eps)
-    centred = x - x.mean(0)
-    norm.weight.copy_((centred * wanted).sum(0) / centred.square().sum(0).clamp_min(1e-12))
-    norm.bias.copy_(wanted.mean(0) - norm.weight * x.mean(0))
+    if isinstance(norm, nn.LayerNorm):
+        x = functional.layer_norm(sums, norm.normalized_shape, eps=norm.eps)
+        norm.weight.copy_(_gains(x - x.mean(0), wanted))
+        norm.bias.copy_(wanted.mean(0) - norm.weight * x.mean(0))
+    elif isinstance(norm, nn.RMSNorm):
+        norm.weight.copy_(_gains(functional.rms_norm(sums, norm.normalized_shape, eps=norm.eps), wanted))
+
+
+def _gains(x: Tensor, wanted: Tensor) -> Tensor:
+    return (x * wanted).sum(0) / x.square().sum(0).clamp_min(1e-12)

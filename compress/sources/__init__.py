@@ -3,7 +3,7 @@
 Imports are deferred, so that a bundle opens without torch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ import edge_runtime
 from compress.errors import GENERAL_PATH, InputError
 from compress.exporting.mobile_file import PhoneFile
 from compress.progress import Clock
-from compress.sources.kinds import Kind, Model, kind_of
+from compress.sources.kinds import Kind, Model, kind_of, unwrapped
 from compress.sources.purpose import Purpose
 from edge_runtime import BundleError, TextModel
 from edge_runtime.manifest import read_manifest
@@ -41,10 +41,11 @@ class Source:
     """In place of the model's own."""
     prefix: str | None = None
     example_inputs: Any = None
-    """With these, a PyTorch module is taken as it is."""
+    """With these, the model is a hand-written module."""
+    labels: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        self.model = getattr(self.model, "path", self.model)
+        self.model = unwrapped(self.model)
 
     @property
     def name(self) -> str:
@@ -56,6 +57,9 @@ class Source:
 
     @property
     def is_trainable(self) -> bool:
+        """Unless a task is named, a module is taken as it is by the verbs that can do that."""
+        if self.kind == "module":
+            return self.task not in (None, "tensors")
         return self.kind in ("checkpoint", "transformers", "live")
 
     @cached_property
@@ -66,7 +70,12 @@ class Source:
 
     @cached_property
     def checkpoint(self) -> "Checkpoint":
-        if self.kind == "module" or (not self.is_trainable and self.described.task == "tensors"):
+        if self.kind == "module":
+            from compress.probing.importing import import_module
+
+            imported = import_module(self._module, self.name, self.task, self.labels)
+            return replace(imported, interface=self._purpose.interface(imported.interface))
+        if not self.is_trainable and self.described.task == "tensors":
             raise InputError(
                 f"{self.name} is none of the supported families, so it cannot be pruned or trained. {GENERAL_PATH}"
             )
@@ -152,14 +161,16 @@ class Source:
         from compress.data.examples import Examples
         from compress.data.media import temporary_arrays
 
-        return Examples([temporary_arrays(self._module.example)]) if self.kind == "module" else None
+        is_as_it_is = self.kind == "module" and not self.is_trainable
+        return Examples([temporary_arrays(self._module.example)]) if is_as_it_is else None
 
     @cached_property
     def _module(self) -> "AnyModule":
         from compress.importers.modules import AnyModule, from_factory
 
-        is_live = self.example_inputs is not None and not isinstance(self.model, str | Path)
-        return AnyModule(*((self.model, self.example_inputs) if is_live else from_factory(self.name)))
+        if isinstance(self.model, str | Path):
+            return AnyModule(*(*from_factory(self.name), self.tokenizer)[:3])
+        return AnyModule(self.model, self.example_inputs, self.tokenizer)
 
     @property
     def _purpose(self) -> Purpose:

@@ -14,6 +14,11 @@ Model = Any
 Kind = Literal["bundle", "checkpoint", "torchscript", "mobile", "onnx", "transformers", "live", "module"]
 
 
+def unwrapped(model: Model) -> Model:
+    """Return the folder of another verb's result. A Keras model has a `path` too, which is only its name."""
+    return path if isinstance(path := getattr(model, "path", None), Path) else model
+
+
 def kind_of(model: Model, has_example_inputs: bool) -> Kind:
     if not isinstance(model, str | Path):
         return "module" if has_example_inputs else "live"

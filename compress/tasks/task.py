@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -19,6 +20,7 @@ from compress.data.columns import (
     texts_in,
 )
 from compress.data.examples import Columns, Examples
+from compress.data.ids import own_ids, read_ids, reads_ids
 from compress.data.opening import read_table
 from compress.data.samples import own_sentences
 from compress.data.tables import Table
@@ -107,7 +109,9 @@ class Task:
             *(name for pair in PAIR_NAMES for name in pair),
             *map(plain, chosen),
         }
-        table = self.table(data, columns, split, lambda name: plain(name) in known)
+        read = partial(self.table, columns=columns, split=split, is_known_column=lambda name: plain(name) in known)
+        is_ids = reads_ids(self.settings)
+        table = read_ids(data, self.settings, self.kind, columns.text_column, read) if is_ids else read(data)
         if not table.rows:
             raise InputError(f"{table.source} has no rows. It needs a column of texts, with one example in each row.")
         examples = self.examples(table, columns)
@@ -138,7 +142,7 @@ class Task:
         raise NotImplementedError
 
     def own_examples(self) -> Examples:
-        return Examples(list(own_sentences()))
+        return Examples(list(own_ids(self.settings) if reads_ids(self.settings) else own_sentences()))
 
     def inputs(self, examples: Examples) -> list[Text]:
         """Return what the model is called on, to train, calibrate or time it."""

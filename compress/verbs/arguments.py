@@ -70,7 +70,7 @@ def source_of(
     model: Model, tokenizer: Any, recipe: Recipe, options: Mapping[str, Any], clock: Clock | None = None
 ) -> Source:
     chosen = {"task": recipe.task, "prefix": recipe.prefix, "example_inputs": options.get("example_inputs")}
-    return Source(model, tokenizer, recipe.revision, clock or Clock(), **chosen)
+    return Source(model, tokenizer, recipe.revision, clock or Clock(), labels=recipe.columns.labels, **chosen)
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -62,6 +63,8 @@ def check(
     # A model from the hub does not know the prefix that its bundle was given.
     if original.kind in ("transformers", "live") and "prefix" in model.settings:
         original = Source(baseline, tokenizer, task=model.task, prefix=model.settings["prefix"])
+    if original.kind == "module" and "forward" in model.settings:
+        original = replace(original, task=model.task, labels=model.labels or None, prefix=model.settings.get("prefix"))
     theirs = stored or original.predictor()
     _check_alike(model, theirs)
     examples = read_judging(data, recipe, theirs, slice)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -56,6 +57,8 @@ def quantize(
         from compress.quantization.four_bits import load_gptq
 
         load_gptq()
+    if source.kind == "module" and (in_torch or recipe.languages):
+        source = replace(source, task=source.checkpoint.interface.task)
     interface = source.checkpoint.interface if in_torch or recipe.languages else source.interface
     judged = None if eval is None else read_judging(eval, recipe, interface)
     examples = source.examples if data is None else without(read_training(data, recipe, interface), judged)

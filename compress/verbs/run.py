@@ -12,6 +12,7 @@ from compress.recipe import SUFFIXES, Recipe, override, read_fields, refuse_prog
 from compress.results import Run
 from compress.settings import Quantize
 from compress.sources import Model, Source
+from compress.sources.kinds import unwrapped
 from compress.verbs.arguments import DEFAULT_BUDGET, Data, Duration, Learning, recipe_from, source_of, start_clock
 
 
@@ -68,7 +69,7 @@ def run(
 
 
 def _as_path(value: Any) -> str | None:
-    value = getattr(value, "path", value)
+    value = unwrapped(value)
     return str(value) if isinstance(value, str | Path) else None
 
 

@@ -1,0 +1,126 @@
+"""Rows of token ids, for a module that has no tokenizer. They become texts whose words are the ids, written out."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from compress.choices import OutputKind
+from compress.data.cells import as_structure
+from compress.data.columns import find_column, names, plain
+from compress.data.tables import Table
+from compress.errors import InputError
+from edge_runtime.forward import Forward, Sequences
+from edge_runtime.model import Settings
+
+USUAL_NAMES = ("text", "ids", "inputids", "tokens")
+OWN_ROWS = 32
+
+
+def reads_ids(settings: Settings) -> bool:
+    return "ids_in_a_row" in settings
+
+
+def own_ids(settings: Settings) -> list[str]:
+    tokens, random = Forward.of(settings["forward"]).tokens, np.random.default_rng(0)
+    words = [word for word in range(tokens.vocabulary) if word != tokens.padding_id]
+    lengths = random.integers(settings["ids_in_a_row"] // 2, settings["ids_in_a_row"], OWN_ROWS) + 1
+    return [_spelt(random.choice(words, length)) for length in lengths]
+
+
+def read_ids(
+    data: Any, settings: Settings, kind: OutputKind, column: str | None, read: Callable[[Any], Table]
+) -> Table:
+    """`read` opens a file, or a list of dictionaries. The table that is returned has the ids as its `text`."""
+    tokens, writes = Forward.of(settings["forward"]).tokens, kind == "tokens"
+    data = _load(Path(data)) if isinstance(data, str | Path) and Path(data).suffix == ".npz" else data
+    is_read = isinstance(data, str | Path) or hasattr(data, "iloc")
+    table = read(data if is_read else list(_rows(data, tokens, settings["ids_in_a_row"] if writes else None)))
+    if not table.rows:
+        return table
+    own = tokens.name if column is None and tokens.name in table.columns else column
+    if (at := find_column(table, own, USUAL_NAMES, "--text-column")) is None:
+        raise InputError(f"{table.source} has no ids. Of the columns {names(table)}, call theirs '{tokens.name}'.")
+    masks = find_column(table, None, [plain(tokens.mask)] if tokens.mask else [], "one mask")
+    texts = [_text(row[at], None if masks is None else row[masks], tokens, table.place(n)) for n, row in table.rows]
+    if tokens.mask and masks is None and tokens.padding_id is None and not writes and _may_be_padded(texts):
+        raise InputError(
+            f"{table.source}: the rows are of one length, and nothing says where their padding is. "
+            f"Give '{tokens.mask}' too, or rows without padding."
+        )
+    # A model that writes is scored by its rows themselves, so their shifted copies add nothing.
+    others = [index for index in range(len(table.columns)) if index not in (at, masks) and not writes]
+    rows = [(n, [text, *(row[index] for index in others)]) for text, (n, row) in zip(texts, table.rows)]
+    if kind == "tags":
+        rows = [(n, [text, *(_without_padding(cell, text) for cell in cells)]) for n, (text, *cells) in rows]
+    return replace(table, columns=[column or "text", *(table.columns[index] for index in others)], rows=rows)
+
+
+def _load(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return dict(np.load(path))
+    except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
+        raise InputError(f"Cannot read {path} as an .npz file of arrays.") from error
+
+
+def _rows(data: Any, tokens: Sequences, running_length: int | None) -> Iterator[dict[str, Any]]:
+    """With a `running_length`, one long row of ids is cut into rows of that many."""
+    data = getattr(data, "dataset", data)
+    if isinstance(data, tuple):
+        data = _named(data, tokens)
+    elif getattr(data, "ndim", 0):
+        data = {tokens.name: data}
+    if isinstance(data, Mapping):
+        columns = {name: _plain(x) for name, x in data.items()}
+        if not all(isinstance(x, list) for x in columns.values()) or len({*map(len, columns.values())}) != 1:
+            raise InputError("The data's arrays must have the same number of rows, along their first axis.")
+        if running_length and np.ndim((ids := columns.get(tokens.name, [[]]))[:1]) == 1:
+            columns = {tokens.name: [ids[at : at + running_length] for at in range(0, len(ids), running_length)]}
+        data = (dict(zip(columns, cells)) for cells in zip(*columns.values()))
+    elif hasattr(data, "__len__") and hasattr(data, "__getitem__"):
+        data = map(data.__getitem__, range(len(data)))
+    elif not isinstance(data, Iterable):
+        raise InputError(f"The data must be a path, arrays or a collection of rows, not a {type(data).__name__}.")
+    for row in data:
+        row = row if isinstance(row, Mapping) else _named(row if isinstance(row, tuple) else (row,), tokens)
+        yield {name: _plain(cell) for name, cell in row.items()}
+
+
+def _named(parts: tuple[Any, ...], tokens: Sequences) -> dict[str, Any]:
+    if not 1 <= len(parts) <= 2 + bool(tokens.mask):
+        raise InputError("A tuple in the data is (ids, labels) or, if the module takes a mask, (ids, mask, labels).")
+    return dict(zip([tokens.name, *[str(tokens.mask)] * (len(parts) == 3), "label"], parts))
+
+
+def _plain(cell: Any) -> Any:
+    return cell.tolist() if hasattr(cell, "tolist") else cell
+
+
+def _text(cell: Any, mask: Any, tokens: Sequences, place: str) -> str:
+    cell = as_structure(cell)
+    try:
+        ids = np.array(cell if isinstance(cell, list) else [*map(int, str(cell).split())]).reshape(1, -1)
+    except ValueError:
+        raise InputError(f"{place}: the model has no tokenizer, so a row must be token ids.") from None
+    try:
+        shape = (1,) if tokens.mask_axes == "b" else (1, -1)
+        real = tokens.real_tokens(ids, None if mask is None else np.array(as_structure(mask), float).reshape(shape))
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+    return _spelt(ids[real])
+
+
+def _without_padding(tags: Any, text: str) -> Any:
+    return tags[: len(text.split())] if isinstance(tags := as_structure(tags), list) else tags
+
+
+def _may_be_padded(texts: list[str]) -> bool:
+    rows = [text.split() for text in texts]
+    return len({*map(len, rows)}) == 1 and any(row[-2:-1] == row[-1:] for row in rows)
+
+
+def _spelt(ids: np.ndarray) -> str:
+    return " ".join(map(str, ids.tolist()))

@@ -1,0 +1,1 @@
+"""Importing a hand-written module by watching what it computes. Its code and its names play no part."""
