@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import takewhile
+from operator import index
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -24,8 +26,13 @@ def reads_ids(settings: Settings) -> bool:
     return "ids_in_a_row" in settings
 
 
+def _read_first(settings: Settings) -> Sequences:
+    forward = Forward.of(settings["forward"])
+    return forward.source or forward.tokens
+
+
 def own_ids(settings: Settings) -> list[str]:
-    tokens, random = Forward.of(settings["forward"]).tokens, np.random.default_rng(0)
+    tokens, random = _read_first(settings), np.random.default_rng(0)
     words = [word for word in range(tokens.vocabulary) if word != tokens.padding_id]
     lengths = random.integers(settings["ids_in_a_row"] // 2, settings["ids_in_a_row"], OWN_ROWS) + 1
     return [_spelt(random.choice(words, length)) for length in lengths]
@@ -35,10 +42,10 @@ def read_ids(
     data: Any, settings: Settings, kind: OutputKind, column: str | None, read: Callable[[Any], Table]
 ) -> Table:
     """`read` opens a file, or a list of dictionaries. The table that is returned has the ids as its `text`."""
-    tokens, writes = Forward.of(settings["forward"]).tokens, kind == "tokens"
+    tokens, is_running = _read_first(settings), kind == "tokens" and not settings["forward"]["source"]
     data = _load(Path(data)) if isinstance(data, str | Path) and Path(data).suffix == ".npz" else data
     is_read = isinstance(data, str | Path) or hasattr(data, "iloc")
-    table = read(data if is_read else list(_rows(data, tokens, settings["ids_in_a_row"] if writes else None)))
+    table = read(data if is_read else list(_rows(data, tokens, settings["ids_in_a_row"] if is_running else None)))
     if not table.rows:
         return table
     own = tokens.name if column is None and tokens.name in table.columns else column
@@ -46,17 +53,31 @@ def read_ids(
         raise InputError(f"{table.source} has no ids. Of the columns {names(table)}, call theirs '{tokens.name}'.")
     masks = find_column(table, None, [plain(tokens.mask)] if tokens.mask else [], "one mask")
     texts = [_text(row[at], None if masks is None else row[masks], tokens, table.place(n)) for n, row in table.rows]
-    if tokens.mask and masks is None and tokens.padding_id is None and not writes and _may_be_padded(texts):
+    if tokens.mask and masks is None and tokens.padding_id is None and not is_running and _may_be_padded(texts):
         raise InputError(
             f"{table.source}: the rows are of one length, and nothing says where their padding is. "
             f"Give '{tokens.mask}' too, or rows without padding."
         )
-    # A model that writes is scored by its rows themselves, so their shifted copies add nothing.
-    others = [index for index in range(len(table.columns)) if index not in (at, masks) and not writes]
-    rows = [(n, [text, *(row[index] for index in others)]) for text, (n, row) in zip(texts, table.rows)]
+    others = {name: [row[n] for _, row in table.rows] for n, name in enumerate(table.columns) if n not in (at, masks)}
     if kind == "tags":
-        rows = [(n, [text, *(_without_padding(cell, text) for cell in cells)]) for n, (text, *cells) in rows]
-    return replace(table, columns=[column or "text", *(table.columns[index] for index in others)], rows=rows)
+        others = {name: [*map(_without_padding, cells, texts)] for name, cells in others.items()}
+    elif kind == "tokens":
+        # Running text is scored by itself, so its shifted copy adds nothing.
+        others = {} if is_running else _references(table, settings)
+    rows = zip((number for number, _ in table.rows), zip(texts, *others.values()))
+    return replace(table, columns=[column or "text", *others], rows=list(rows))
+
+
+def _references(table: Table, settings: Settings) -> dict[str, list[str]]:
+    """Each goes from after the start token to the end token, as what the model writes does."""
+    target, end = Forward.of(settings["forward"]).tokens, settings["decoding"]["eos_token_id"]
+    column = find_column(table, None, [plain(target.name), "label", "labels", "target"], "one column of targets")
+    references = []
+    for number, cell in [] if column is None else table.cells(column):
+        ids = [*map(int, _text(cell, None, target, table.place(number)).split())]
+        ids = ids[ids[:1] == settings["start"] :]
+        references.append(_spelt(np.array([*takewhile(end.__ne__, ids), end])))
+    return {"target": references} if references else {}
 
 
 def _load(path: Path) -> dict[str, np.ndarray]:
@@ -68,7 +89,6 @@ def _load(path: Path) -> dict[str, np.ndarray]:
 
 def _rows(data: Any, tokens: Sequences, running_length: int | None) -> Iterator[dict[str, Any]]:
     """With a `running_length`, one long row of ids is cut into rows of that many."""
-    data = getattr(data, "dataset", data)
     if isinstance(data, tuple):
         data = _named(data, tokens)
     elif getattr(data, "ndim", 0):
@@ -102,9 +122,9 @@ def _plain(cell: Any) -> Any:
 def _text(cell: Any, mask: Any, tokens: Sequences, place: str) -> str:
     cell = as_structure(cell)
     try:
-        ids = np.array(cell if isinstance(cell, list) else [*map(int, str(cell).split())]).reshape(1, -1)
-    except ValueError:
-        raise InputError(f"{place}: the model has no tokenizer, so a row must be token ids.") from None
+        ids = np.array([[*map(index, cell)] if isinstance(cell, list) else [*map(int, str(cell).split())]], np.int64)
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(f"{place}: the model has no tokenizer, so a row must be one list of token ids.") from None
     try:
         shape = (1,) if tokens.mask_axes == "b" else (1, -1)
         real = tokens.real_tokens(ids, None if mask is None else np.array(as_structure(mask), float).reshape(shape))

@@ -40,7 +40,8 @@ def open_student(source: Source, teacher: Checkpoint, texts: Sequence[Text], see
         raise InputError(f"The student {source.name} must take images or sound of the teacher's shape.")
     max_length = min(student.interface.max_length, interface.max_length)
     own = replace(interface, tokenizer_json=student.interface.tokenizer_json, max_length=max_length)
-    if sizes.pooling in ("none", "focus") and not reads_alike(interface, own, texts):
+    shares_ids = sizes.pooling in ("none", "focus") or "forward" in interface.settings
+    if shares_ids and not reads_alike(interface, own, texts):
         raise InputError(
             f"For {interface.task}, the student {source.name} must have the teacher's tokenizer and length."
         )
@@ -97,8 +98,10 @@ def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) ->
 
 
 def _with_layers(teacher: Transformer, count: int) -> Transformer:
-    """Keep evenly spaced layers, the last among them, since the head reads it."""
-    kept = np.linspace(len(teacher.layers) - 1, 0, count).round().astype(int)[::-1]
+    """Keep evenly spaced layers, the last among them, since the head reads it. If that has no units, it is extra."""
+    last = len(teacher.layers) - 1
+    is_only_norms = last > 0 and not any(block.units for block in teacher.own_layers[last].blocks)
+    kept = sorted({*np.linspace(last - is_only_norms, 0, count).round().astype(int).tolist(), last})
     weights = {name: w for name, w in teacher.state_dict().items() if not name.startswith("layers.")}
     for new, old in enumerate(kept):
         weights |= teacher.layers[old].state_dict(prefix=f"layers.{new}.")

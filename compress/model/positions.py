@@ -78,6 +78,12 @@ class Positions(nn.Module):
         return products.gather(3, buckets.expand(*products.shape[:2], -1, -1))
 
 
+def rotated(x: Tensor, head_size: int, base: float) -> Tensor:
+    """x: (batch, length, inner)."""
+    cos, sin = torch.from_numpy(_turns(x.shape[1], head_size, base, None))[:, :, None]
+    return _rotate(x, cos, sin, head_size)
+
+
 def split_heads(x: Tensor, head_size: int) -> Tensor:
     """(batch, length, heads * head_size) to (batch, heads, length, head_size)."""
     return x.unflatten(-1, (-1, head_size)).transpose(1, 2)

@@ -10,8 +10,11 @@ from torch.nn import functional
 from compress.importers.family import Weights
 from compress.model.architecture import Activation
 from compress.model.kernels import ACTIVATIONS
+from compress.model.positions import rotated, split_heads
 from compress.probing.misfit import RECOGNISED, Misfit, Reached, error_of
 from compress.probing.watching import Product
+
+ROTARY_BASES = (1e4, 1e5, 5e5, 1e6)
 
 
 class Block(NamedTuple):
@@ -44,16 +47,26 @@ class Attending(NamedTuple):
     gain: float
     """Of the scores, over the usual scale."""
     is_causal: bool
+    rotary_base: float | None = None
+    turns_neighbours: bool = False
+    """Whether a channel turns with the next one, where ours turns with the one half a head on."""
 
     def split(self, x: Tensor) -> dict[str, Tensor]:
         if self.by_head:
             x = x.unflatten(0, (-1, 3, self.head_size)).transpose(0, 1).flatten(0, 2)
         query, key, value = (x.chunk(3)[at] for at in self.order)
+        if self.turns_neighbours:
+            query, key = (
+                x.unflatten(0, (-1, self.head_size // 2, 2)).transpose(1, 2).flatten(0, 2) for x in (query, key)
+            )
         return {"query": query * self.gain, "key": key, "value": value}
 
     def inner(self, outputs: Tensor) -> Tensor:
-        q, k, v = (x.unflatten(0, (-1, self.head_size)).mT for x in self.split(outputs).values())
-        return functional.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal).transpose(0, 1).flatten(1)
+        q, k, v = (x.T[None] for x in self.split(outputs).values())
+        if self.rotary_base is not None:
+            q, k = (rotated(x, self.head_size, self.rotary_base) for x in (q, k))
+        q, k, v = (split_heads(x, self.head_size) for x in (q, k, v))
+        return functional.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal)[0].transpose(0, 1).flatten(1)
 
 
 class Feeding(NamedTuple):
@@ -80,7 +93,12 @@ def how_it_attends(block: Block) -> Attending:
         # Scores are divided by the root of a head's size, of the whole width, or by nothing.
         for gain in (1, (size / width) ** 0.5, size**0.5)
     ]
-    if (best := _best(ways, block)) is None:
+    turning = (
+        way._replace(rotary_base=base, turns_neighbours=neighbours)
+        for way, base, neighbours in product(ways, ROTARY_BASES, (False, True))
+        if way.head_size % 2 == 0 and way.gain == 1
+    )
+    if (best := _best(ways, block) or _best(list(turning), block)) is None:
         reason = "is not plain softmax attention over all tokens, or over the earlier ones"
         raise Misfit(Reached.ATTENTION, f"what leads to {block.writer.name} {reason}")
     return best

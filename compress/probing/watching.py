@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from compress.model.kernels import ACTIVATIONS
-from compress.probing.calling import Calling
+from compress.probing.calling import Calling, Rows
 from compress.probing.misfit import RECOGNISED, Misfit, Reached, error_of
 
 # A layer of Keras holds its activation.
@@ -69,7 +69,7 @@ def watch(calling: Calling, ids: np.ndarray) -> list[Call]:
         for layer in names:
             hooks.enter_context(layer.register_forward_pre_hook(before, with_kwargs=True))
             hooks.enter_context(layer.register_forward_hook(after))
-        calling(ids)
+        calling(Rows.whole(ids))
     return calls
 
 

@@ -1,6 +1,7 @@
 """What `--languages` does, for each verb that takes it."""
 
 from compress.data.examples import Examples
+from compress.errors import InputError
 from compress.model.checkpoint import Checkpoint
 from compress.progress import log
 from compress.pruning.vocabulary import prune_vocabulary, share_respelt
@@ -13,6 +14,8 @@ MOST_RESPELT = 0.05
 def for_languages(original: Checkpoint, recipe: Recipe, examples: Examples | None) -> Checkpoint:
     if recipe.languages is None:
         return original
+    if "forward" in original.interface.settings:
+        raise InputError("--languages renumbers the tokens, and a hand-written module is called with its own ids.")
     task = task_of(original.interface)
     pruned = prune_vocabulary(original, recipe.languages, task.inputs(examples or task.own_examples()))
     before, after = (checkpoint.model.architecture.vocabulary for checkpoint in (original, pruned))

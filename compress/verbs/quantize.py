@@ -57,7 +57,7 @@ def quantize(
         from compress.quantization.four_bits import load_gptq
 
         load_gptq()
-    if source.kind == "module" and (in_torch or recipe.languages):
+    if source.kind == "module" and in_torch:
         source = replace(source, task=source.checkpoint.interface.task)
     interface = source.checkpoint.interface if in_torch or recipe.languages else source.interface
     judged = None if eval is None else read_judging(eval, recipe, interface)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import wordfreq
-from race import race
+from race import compare
 from torch import nn
 
 import compress
@@ -103,7 +103,7 @@ def train(model, tokens, mask, labels, batch_size=32):
         schedule.step()
 
 
-def main(out, budget="2m"):
+def main(out, budget="3m"):
     random.seed(0)
     torch.manual_seed(0)
     training, validation, (tokens, mask, labels) = make_data(10_000), make_data(2000), make_data(5000)
@@ -118,7 +118,7 @@ def main(out, budget="2m"):
     rows = [row[None, :length].numpy() for row, length in zip(tokens, mask.sum(1))]
     calls = [{"tokens": row, "mask": np.ones_like(row)} for row in rows]
     print(f"The commonest label alone has accuracy {100 * labels.bincount().max() / len(labels):.2f}")
-    race(fp32.path, small.path, calls, "accuracy", lambda x: 100 * np.mean(np.vstack(x).argmax(1) == labels.numpy()))
+    compare(fp32.path, small.path, calls, "Accuracy", lambda x: 100 * np.mean(np.vstack(x).argmax(1) == labels.numpy()))
 
 
 if __name__ == "__main__":

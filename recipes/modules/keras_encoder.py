@@ -13,7 +13,7 @@ os.environ["KERAS_BACKEND"] = "torch"
 import keras
 import numpy as np
 from keras import layers, ops
-from race import race
+from race import compare
 
 import compress
 
@@ -72,7 +72,7 @@ def train(model, tokens, labels, batch_size=32):
     model.fit(tokens, labels, batch_size, verbose=2)
 
 
-def main(out, budget="2m"):
+def main(out, budget="3m"):
     keras.utils.set_random_seed(0)
     random = np.random.default_rng(1)
     training, validation, (tokens, labels) = (make_data(rows, random) for rows in (6000, 2000, 5000))
@@ -92,7 +92,7 @@ def main(out, budget="2m"):
 
     print(f"The commonest label alone has accuracy {100 * np.bincount(labels).max() / len(labels):.2f}")
     calls = [{"tokens": row[None]} for row in tokens]
-    race(fp32.path, small.path, calls, "accuracy", lambda x: 100 * np.mean(np.vstack(x).argmax(1) == labels))
+    compare(fp32.path, small.path, calls, "Accuracy", lambda x: 100 * np.mean(np.vstack(x).argmax(1) == labels))
 
 
 if __name__ == "__main__":

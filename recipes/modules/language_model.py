@@ -11,10 +11,11 @@ from pydoc_data.topics import topics
 
 import numpy as np
 import torch
-from race import race
+from race import compare, race
 from torch import nn
 
 import compress
+import edge_runtime
 
 CHARACTERS, CONTEXT = 128, 64
 
@@ -60,7 +61,23 @@ def perplexity(logits, rows):
     return math.exp(nn.functional.cross_entropy(logits[:-1].flatten(0, 1), rows.T[1:].flatten()))
 
 
-def main(out, budget="3m"):
+def race_at_writing(fp32, compressed, prompts):
+    """The module has no cache, so its export reads the whole text again for each character."""
+    export, bundle = (edge_runtime.load(folder, threads=1) for folder in (fp32, compressed))
+
+    def with_the_export(ids):
+        while len(ids) < CONTEXT:
+            ids = [*ids, export.run({"src": np.array(ids)[:, None]})["output"][-1, 0].argmax()]
+        return ids
+
+    def with_the_bundle(ids):
+        return ids + bundle(" ".join(map(str, ids)), max_new_tokens=CONTEXT - len(ids)).ids
+
+    print(f"It writes: {bytes(with_the_bundle(prompts[0])).decode()}")
+    race(f"Writing {CONTEXT - len(prompts[0])} characters", with_the_export, with_the_bundle, prompts)
+
+
+def main(out, budget="4m"):
     torch.manual_seed(0)
     training, validation, test = make_data()
     model, example = LanguageModel(), test[:2].T
@@ -74,7 +91,8 @@ def main(out, budget="3m"):
     counts = training.flatten().bincount(minlength=CHARACTERS) + 1
     print(f"Frequencies alone have perplexity {(counts / counts.sum())[test].log().mean().neg().exp():.2f}")
     calls = [{"src": row[:, None].numpy()} for row in test]
-    race(fp32.path, small.path, calls, "perplexity", lambda x: perplexity(torch.tensor(np.hstack(x)), test))
+    compare(fp32.path, small.path, calls, "Perplexity", lambda x: perplexity(torch.tensor(np.hstack(x)), test))
+    race_at_writing(fp32.path, small.path, test[:32, : CONTEXT // 2].tolist())
 
 
 if __name__ == "__main__":

@@ -101,24 +101,59 @@ class StockWriter(Stock):
         return self.head(self.encoder(x, src_mask)).log_softmax(-1)
 
 
-class Head(nn.Module):
-    def __init__(self):
+class Translator(nn.Module):
+    """On nn.Transformer, with a vocabulary for each side and every mask handed to it."""
+
+    def __init__(self, **options):
         super().__init__()
+        self.source_words, self.target_words = nn.Embedding(WORDS + 9, WIDTH), nn.Embedding(WORDS, WIDTH)
+        self.positions, self.generator = Sinusoids(60), nn.Linear(WIDTH, WORDS)
+        self.transformer = nn.Transformer(WIDTH, HEADS, 2, 1, 48, **options)
+
+    def forward(self, src, trg, tgt_mask, src_padding, tgt_padding, memory_padding):
+        x, y = (
+            self.positions(z * WIDTH**0.5).transpose(0, 1) for z in (self.source_words(src.T), self.target_words(trg.T))
+        )
+        return self.generator(self.transformer(x, y, None, tgt_mask, None, src_padding, tgt_padding, memory_padding))
+
+
+START, END = 2, 3
+
+
+def to_translate(rows, source_length, target_length, seed=0):
+    (src, real), (trg, written) = padded(rows, source_length, seed), padded(rows, target_length - 1, seed + 1)
+    trg = functional.pad(trg.clamp(min=4).where(written, 1), (1, 0), value=START)
+    trg[torch.arange(rows), written.sum(1)] = END
+    later = torch.ones(target_length, target_length, dtype=torch.bool).triu(1)
+    masks = {"tgt_mask": later, "src_padding": ~real, "tgt_padding": trg == 1, "memory_padding": ~real}
+    return {"src": src.T, "trg": trg.T} | masks
+
+
+class Head(nn.Module):
+    def __init__(self, turn):
+        super().__init__()
+        self.turn = turn
         self.key, self.query, self.value = (nn.Linear(WIDTH, WIDTH // HEADS, bias=False) for _ in range(3))
 
     def forward(self, x):
         k, q, v = self.key(x), self.query(x), self.value(x)
-        return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        return functional.scaled_dot_product_attention(self.turn(q), self.turn(k), v, is_causal=True)
+
+
+def rotary(x):
+    angles = torch.arange(x.shape[1])[:, None] / 1e4 ** (torch.arange(0, x.shape[2], 2) / x.shape[2])
+    turned = torch.view_as_complex(x.unflatten(-1, (-1, 2))) * torch.polar(torch.ones_like(angles), angles)
+    return torch.view_as_real(turned).flatten(2)
 
 
 class SmallGpt(nn.Module):
     """Pre-norm and gated, with a module for each head, and the word table for its output layer."""
 
-    def __init__(self):
+    def __init__(self, turn=lambda x: x):
         super().__init__()
         self.words, self.places = nn.Embedding(WORDS, WIDTH), nn.Embedding(30, WIDTH)
         self.heads, self.norms = (
-            nn.ModuleList(Head() for _ in range(HEADS)),
+            nn.ModuleList(Head(turn) for _ in range(HEADS)),
             nn.ModuleList(nn.RMSNorm(WIDTH, 1e-6) for _ in range(3)),
         )
         self.mix, self.up, self.down = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 80), nn.Linear(40, WIDTH)

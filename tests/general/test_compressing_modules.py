@@ -10,13 +10,15 @@ import numpy as np
 import pytest
 import torch
 import toys
-from general.handwritten import WORDS, ByItsOwnMask, Stock, StockWriter, padded, shaken
+from general.handwritten import END, WORDS, ByItsOwnMask, Stock, StockWriter, Translator, padded, shaken, to_translate
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import compress
 import edge_runtime
 from compress.data.examples import Columns
+from compress.distillation.students import cut_to_shape
+from compress.settings import Shape
 from compress.sources import Source
 from compress.tasks import task_of
 
@@ -36,12 +38,13 @@ def test_ids_read_alike_in_every_form(task, tmp_path):
     listed = [{"tokens": row, "label": label} for row, label in zip(ROWS, LABELS.tolist())]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, listed)))
     (tmp_path / "rows.csv").write_text("ids,label\n" + "".join(f'"{x["tokens"]}",{x["label"]}\n' for x in listed))
-    forms = [(IDS, ~REAL, LABELS), listed, list(zip(ROWS, LABELS)), DataLoader(TensorDataset(IDS, ~REAL, LABELS), 8)]
+    forms = [(IDS, ~REAL, LABELS), listed, list(zip(ROWS, LABELS)), TensorDataset(IDS, ~REAL, LABELS)]
     for data in (*forms, *tmp_path.iterdir()):
         examples = task.read(data, Columns())
         assert [[*map(int, text.split())] for text in examples.texts] == ROWS
         assert examples.labels.tolist() == LABELS.tolist()
     assert task.read(ROWS, Columns()).labels is None
+    assert len(task.read(Subset(forms[-1], [3, 5]), Columns())) == 2
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,8 @@ def test_ids_read_alike_in_every_form(task, tmp_path):
         ((IDS, REAL, LABELS), "row 0: Each row of 'tokens' must have its real tokens first"),
         ((IDS, ~REAL, LABELS[:5]), "the same number of rows"),
         ([[3, 4], [WORDS]], "row 1: 'tokens' must hold token ids from 0 to 49"),
-        ([[0.5]], "must hold token ids"),
+        ([[0.5]], "one list of token ids"),
+        (DataLoader(TensorDataset(IDS), 1), "one list of token ids"),
         (["a fine film"], "the model has no tokenizer"),
         ([{"x": [1]}], "call theirs 'tokens'"),
         (7, "not a int"),
@@ -75,6 +79,18 @@ def test_a_module_is_narrowed_trained_bundled_and_checked(tmp_path):
     assert model(" ".join(map(str, ROWS[0])))["label"] == "abc"[found[0].argmax()]
     checked = compress.check(bundle, module, data, example_inputs=EXAMPLE)
     assert checked.comparison.agreement == pytest.approx(100 * (found.argmax(1) == expected.argmax(1)).mean(), abs=1)
+
+
+def test_what_would_renumber_the_ids_is_refused(tmp_path):
+    with pytest.raises(compress.InputError, match="renumbers the tokens"):
+        compress.prune(Stock(), ROWS, example_inputs=EXAMPLE, languages="en", out=tmp_path / "out")
+
+
+def test_a_shallow_student_keeps_the_final_norm_beside_its_layer():
+    teacher = Source(shaken(Stock(norm=True)), example_inputs=EXAMPLE).checkpoint.model
+    student = cut_to_shape(teacher, Shape(layers=1), [{"input_ids": IDS, "attention_mask": REAL.long()}])
+    assert [layer.heads for layer in student.architecture.layers] == [4, 0]
+    assert student.blocks[-1].norm.weight.equal(teacher.blocks[-1].norm.weight)
 
 
 def test_a_module_with_a_tokenizer_reads_text():
@@ -114,10 +130,27 @@ def test_a_language_model_is_pruned_on_running_ids_and_then_writes(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+def test_an_encoder_decoder_is_pruned_and_scored_on_pairs_of_ids(tmp_path):
+    module, pairs, example = shaken(Translator()), to_translate(40, 12, 9), to_translate(3, 8, 6)
+    data, given = (pairs["src"].T, pairs["src_padding"], pairs["trg"].T), {"example_inputs": example}
+    references = task_of(Source(module, **given).checkpoint.interface).read(data, Columns()).labels
+    assert references[-1] == (str(END),)
+    pruned = compress.prune(module, data, ffn=0.1, max_new_tokens=8, out=tmp_path / "pruned", **given)
+    assert pruned.comparison.metric in ("bleu", "rouge-l")
+    model = edge_runtime.load(compress.quantize(pruned, out=tmp_path / "bundle").path)
+    found, real = model.run({name: x.numpy() for name, x in example.items()})["output"], ~example["tgt_padding"].T
+    expected = module(**example).detach().numpy()[real]
+    assert 0 < np.square(found[real] - expected).mean() < 0.2 * expected.var()
+
+
+@pytest.mark.slow
 def test_a_keras_model_is_imported_and_exported(tmp_path):
     """In a process of its own, since Keras fixes its backend when it is imported."""
     script = """
 import numpy as np, compress, edge_runtime, keras_encoder
+from compress.distillation.students import cut_to_shape
+from compress.settings import Shape
 from compress.sources import Source
 model, (tokens, _) = keras_encoder.make_model(32, 4, 48, 2), keras_encoder.make_data(5, np.random.default_rng(0))
 exported = edge_runtime.load(compress.export(model, example_inputs=tokens[:2], out="fp32").path)

@@ -3,7 +3,22 @@
 import numpy as np
 import pytest
 import torch
-from general.handwritten import WORDS, ByItsOwnMask, ByLengths, Scratch, SmallGpt, Stock, StockWriter, padded, shaken
+from general.handwritten import (
+    END,
+    START,
+    WORDS,
+    ByItsOwnMask,
+    ByLengths,
+    Scratch,
+    SmallGpt,
+    Stock,
+    StockWriter,
+    Translator,
+    padded,
+    rotary,
+    shaken,
+    to_translate,
+)
 from torch import nn
 from torch.nn import functional
 
@@ -49,6 +64,7 @@ CASES = {
         "text-generation",
     ),
     "a small GPT": (SmallGpt, lambda ids, real: {"idx": ids}, "text-generation"),
+    "rotary positions": (lambda: SmallGpt(rotary), lambda ids, real: {"idx": ids}, "text-generation"),
 }
 
 
@@ -74,6 +90,23 @@ def test_an_import_matches_its_module_on_padded_batches_of_other_shapes(case):
         assert found.shape == expected.shape
         compared = real if task == "token-classification" else ...
         np.testing.assert_allclose(torch.tensor(found)[compared], expected.detach()[compared], atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_an_encoder_decoder_matches_its_module_and_writes_as_it_would(norm_first):
+    module = shaken(Translator(norm_first=norm_first))
+    ours, inputs = imported(module, to_translate(3, 8, 6)).predictor(), to_translate(4, 11, 27, seed=5)
+    found, real = ours.run({name: x.numpy() for name, x in inputs.items()})["output"], ~inputs["tgt_padding"].T
+    np.testing.assert_allclose(found[real], module(**inputs).detach()[real], atol=5e-4)
+    source = inputs["src"][:, :1]
+    written = ours(" ".join(map(str, source.flatten().tolist())), max_new_tokens=5).ids
+    target = torch.tensor([[START, *written[:-1]]]).T
+    later = nn.Transformer.generate_square_subsequent_mask(len(target))
+    assert module(source, target, later, None, None, None).argmax(-1).flatten().tolist() == written
+    assert ours.settings["decoding"] == {"eos_token_id": END}
+    with pytest.raises(InputError, match="each from the start token to the end token"):
+        imported(module, to_translate(3, 8, 6) | {"trg": padded(3, 6)[0].T})
 
 
 def test_a_mask_of_zeros_in_the_example_does_not_decide_the_polarity():
