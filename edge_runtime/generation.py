@@ -59,6 +59,8 @@ class Generator(TextModel):
 
     @classmethod
     def encoder_for(cls, tokenizer_json: str, max_length: int, settings: Settings) -> TextEncoder:
+        if missing := {"start", "longest", "decoding"} - settings.keys():
+            raise ValueError(f"its settings lack '{min(missing)}'")
         encoder = PromptEncoder(tokenizer_json, max_length, settings.get("prefix", ""))
         if not cls.has_source:
             encoder.tokenizer.no_truncation()

@@ -28,6 +28,8 @@ class TextEncoder:
         self.tokenizer = Tokenizer.from_str(tokenizer_json)
         self.max_length = max_length
         self.tokenizer.no_padding()
+        # A template that names a token which it lacks would otherwise fail only once it is used.
+        self.tokenizer.encode("")
         self.tokenizer.enable_truncation(max_length)
 
     def encode(self, texts: Sequence[Text]) -> list[Tokens]:

@@ -49,6 +49,6 @@ def predict(
             answers = [predictor.stream(text, **options) for text in texts]
         else:
             answers = predictor(texts, **options)
-    except (TypeError, ValueError, ImportError) as error:
+    except (TypeError, ValueError, OverflowError, ImportError) as error:
         raise InputError(str(error)) from error
     return answers[0] if is_one(inputs) else answers

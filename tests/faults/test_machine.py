@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import pytest
 import torch
 import yaml
@@ -112,6 +113,17 @@ def test_the_result_that_a_killed_swap_put_aside_comes_back(failing, stored, flo
     Path(".bundle.work").mkdir()
     Path("bundle").rename(".bundle.work/replaced")
     assert "--overwrite" in failing(2, "export", float_bundle, "--out", "bundle")
+    assert contents() == before
+
+
+def test_a_result_that_gives_nan_is_not_written(failing, monkeypatch, stored, float_bundle):
+    def ruined(exported, *_):
+        exported.graph.graph.initializers["head.output.bias"].const_value = ir.tensor(np.float32([np.nan, 0]))
+        return exported, []
+
+    before = contents()
+    monkeypatch.setattr("compress.quantization.stage.quantize", ruined)
+    assert "gives NaN" in failing(3, "quantize", float_bundle, "--out", "bundle", "--overwrite")
     assert contents() == before
 
 

@@ -4,9 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
-import onnx
 import pytest
 import torch
+from faults.mutations import with_weights_at
 
 import edge_runtime
 from edge_runtime.chat import render
@@ -18,12 +18,6 @@ PROGRAM = "open('ran', 'w')\n"
 def edit(path, **fields):
     path = Path(path)
     path.write_text(json.dumps(json.loads(path.read_bytes()) | fields))
-
-
-def seal(bundle):
-    """Make the checksums true again, as whoever edits a bundle can."""
-    names = json.loads(Path(bundle, "manifest.json").read_bytes())["checksums"]
-    edit(f"{bundle}/manifest.json", checksums={name: checksum(Path(bundle, name)) for name in names})
 
 
 class Pickled:
@@ -96,15 +90,9 @@ def test_a_manifest_names_no_file_outside(failing, stored):
 
 @pytest.mark.parametrize("location", ["../outside.bin", "{here}/outside.bin", "link.bin", "up/outside.bin"])
 def test_a_graph_reads_no_weights_from_outside(failing, stored, location):
-    graph = onnx.load("bundle/model.onnx")
-    weight = max(graph.graph.initializer, key=lambda tensor: len(tensor.raw_data))
-    Path("outside.bin").write_bytes(weight.raw_data)
-    onnx.external_data_helper.set_external_data(weight, location.format(here=stored))
-    weight.ClearField("raw_data")
-    Path("bundle/model.onnx").write_bytes(graph.SerializeToString())
+    with_weights_at(location.format(here=stored), Path("bundle").rename("whole"), Path("bundle"))
     Path("bundle/link.bin").symlink_to(stored / "outside.bin")
     Path("bundle/up").symlink_to(stored)
-    seal("bundle")
     with pytest.raises(edge_runtime.BundleError):
         edge_runtime.load("bundle")
     failing(2, "quantize", "bundle", "--out", "out")

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 import transformers
 from conformance.inputs import PAIRS, TEXTS
+from faults.mutations import seal, with_other_bytes, with_other_value
 from hosts.cpp.driving import (
     BAD_BUNDLE,
     BAD_INPUT,
@@ -25,7 +27,6 @@ from hosts.cpp.libraries import LIBRARIES
 
 import edge_runtime
 from compress.devices.emulator import qemu_command
-from edge_runtime.manifest import checksum
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +71,7 @@ def edit(bundle, name, change):
     change(content)
     (bundle / name).write_text(json.dumps(content))
     if name != "manifest.json":
-        edit(bundle, "manifest.json", lambda manifest: manifest["checksums"].update({name: checksum(bundle / name)}))
+        seal(bundle)
 
 
 def as_python_answers(task, case, reply):
@@ -163,9 +164,19 @@ def cut_short(name):
     return lambda bundle: (bundle / name).write_bytes((bundle / name).read_bytes()[:500])
 
 
+def deeply_nested(bundle):
+    opening, closing = '{"type": "Sequence", "normalizers": [' * 100_000, "]}" * 100_000
+    (bundle / "tokenizer.json").write_text(f'{{"normalizer": {opening}{closing}}}')
+    seal(bundle)
+
+
+def linked_out(bundle):
+    (bundle / "tokenizer.json").symlink_to((bundle / "tokenizer.json").rename(bundle.with_name("copy.json")))
+
+
 def unloadable_graph(bundle):
     cut_short("model.onnx")(bundle)
-    edit(bundle, "manifest.json", lambda x: x["checksums"].update({"model.onnx": checksum(bundle / "model.onnx")}))
+    seal(bundle)
 
 
 @pytest.mark.parametrize(
@@ -182,6 +193,11 @@ def unloadable_graph(bundle):
         (manifest_with(checksums={}), "does not match its checksum"),
         (manifest_with(labels=[]), "is damaged"),
         (manifest_with(max_length=-1), "is damaged"),
+        (manifest_with(max_length=2**40), "is not a count up to"),
+        (lambda bundle: os.truncate(bundle / "manifest.json", 2**31), "over the limit of 64 MiB"),
+        (lambda bundle: (bundle / "manifest.json").write_bytes(b'{"a\xff'), "'\"a?'"),
+        (deeply_nested, "nested past the limit of 64"),
+        (linked_out, "is a link to a file outside the bundle"),
         (manifest_with(task="text-generation"), "text-generation, which has no C++ runtime"),
         (tokenizer_with(normalizer={"type": "Nmt"}), "uses the normalizer Nmt"),
         (
@@ -200,7 +216,31 @@ def test_a_bad_bundle_gets_a_clear_error(damage, message, sanitized, copy):
     assert message in reply.error
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "case",
+    ["text-classification-unigram", "token-classification-bpe", "question-answering-wordpiece", "embeddings-wordpiece"],
+)
+def test_no_edit_to_a_bundle_upsets_the_sanitizers(case, sanitized, suite, tmp_path):
+    calls, verb = [], CALLS[case.rpartition("-")[0]]
+    edits = [("tokenizer.json", with_other_value)] * 4 + [("manifest.json", with_other_value)] * 2
+    for seed in range(int(os.environ.get("FUZZ_ROUNDS", 28))):
+        bundle = shutil.copytree(suite / case / "bundle", tmp_path / str(seed))
+        name, change = [*edits, ("tokenizer.json", with_other_bytes)][seed % 7]
+        (bundle / name).write_bytes(change((bundle / name).read_bytes(), seed))
+        if name != "manifest.json":
+            seal(bundle)
+        texts = ["Où ça? 日本 <mask> [SEP] 👍🏽 " * 3] * (1 + (verb == "answer"))
+        calls += [call("load", bundle), call(verb, *texts), call("self_test")]
+    assert {OK, BAD_BUNDLE} <= {reply.status for reply in replay(sanitized, calls)}
+
+
+def test_a_cache_of_links_loads(sanitized, copy, tmp_path):
+    for path in copy.iterdir():
+        path.symlink_to(path.rename(tmp_path / f"blob-{path.name}"))
+    assert replay(sanitized, [call("load", copy)])[0].status == OK
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_stored_bundles_pass_their_self_test(version, sanitized):
     replies = replay(sanitized, [call("load", ROOT / f"tests/formats/version-{version}/bundle"), call("self_test")])
     assert [reply[:2] for reply in replies] == [(OK, "")] * 2

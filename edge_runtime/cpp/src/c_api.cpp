@@ -1,4 +1,6 @@
 // The C boundary, which no exception crosses.
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -18,6 +20,13 @@ thread_local char last_error[1024];
 
 edge_status failure(edge_status status, const char* message) noexcept {
   std::snprintf(last_error, sizeof last_error, "%s", message);
+  // It may quote a damaged file, or be cut within a character. Java and Swift take only whole UTF-8.
+  for (auto* at = reinterpret_cast<utf8proc_uint8_t*>(last_error); *at;) {
+    utf8proc_int32_t character = 0;
+    const utf8proc_ssize_t size = utf8proc_iterate(at, -1, &character);
+    if (size < 0) *at = '?';
+    at += std::max<utf8proc_ssize_t>(size, 1);
+  }
   return status;
 }
 

@@ -2,6 +2,7 @@
 
 #include <mbedtls/md.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <set>
@@ -13,7 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kFormatVersion = 2;
+constexpr int kFormatVersion = 2, kDeepest = 64;
+constexpr size_t kMaxManifestBytes = size_t{1} << 26, kMaxLength = size_t{1} << 24;
 
 [[noreturn]] void reject(const fs::path& path, const std::string& reason) {
   throw Error(EDGE_BAD_BUNDLE, path.string() + " " + reason);
@@ -29,11 +31,21 @@ std::string sha256(const fs::path& path) {
   return hex;
 }
 
+bool lies_in(const fs::path& folder, const fs::path& file) {
+  const fs::path home = fs::canonical(folder), real = fs::canonical(file);
+  return std::mismatch(home.begin(), home.end(), real.begin(), real.end()).first == home.end();
+}
+
 void verify(const fs::path& folder, std::map<std::string, std::string> checksums) {
   checksums.insert({{kGraphFile, ""}, {kTokenizerFile, ""}});
+  // A cache, such as the hub's, keeps a whole bundle as links.
+  const bool is_cached = !lies_in(folder, folder / kManifestFile);
   for (const auto& [name, checksum] : checksums) {
     if (fs::path(name).has_parent_path() || !fs::is_regular_file(folder / name)) {
       reject(folder, "lacks " + name + ". Copy or build the bundle again.");
+    }
+    if (!is_cached && !lies_in(folder, folder / name)) {
+      reject(folder / name, "is a link to a file outside the bundle. Put a copy in its place.");
     }
     if (sha256(folder / name) != checksum) {
       reject(folder / name, "does not match its checksum. Copy or build the bundle again.");
@@ -54,11 +66,20 @@ Task task_called(const std::string& name, const fs::path& folder) {
 
 }  // namespace
 
-nlohmann::json read_json(const fs::path& path) { return nlohmann::json::parse(std::ifstream(path, std::ios::binary)); }
+nlohmann::json read_json(const fs::path& path) {
+  // Copying a value recurses, and so does reading a tokenizer's stages.
+  const auto within_depth = [](int depth, nlohmann::json::parse_event_t, const nlohmann::json&) {
+    if (depth > kDeepest) throw std::runtime_error("its JSON is nested past the limit of " + std::to_string(kDeepest));
+    return true;
+  };
+  return nlohmann::json::parse(std::ifstream(path, std::ios::binary), within_depth);
+}
 
 Manifest read_manifest(const fs::path& folder) {
-  if (!fs::is_regular_file(folder / "manifest.json")) reject(folder, "is not a bundle: it has no manifest.json.");
-  nlohmann::json fields = read_json(folder / "manifest.json");
+  const fs::path path = folder / kManifestFile;
+  if (!fs::is_regular_file(path)) reject(folder, "is not a bundle: it has no manifest.json.");
+  if (fs::file_size(path) > kMaxManifestBytes) throw std::runtime_error("its manifest is over the limit of 64 MiB");
+  nlohmann::json fields = read_json(path);
   const std::string format = fields.at("format");
   if (format != "compress-bundle") reject(folder, "has format " + format + ". It is not a bundle.");
   if (const double version = fields.at("format_version"); version > kFormatVersion) {
@@ -69,7 +90,9 @@ Manifest read_manifest(const fs::path& folder) {
   verify(folder, fields.at("checksums"));
   if ((task == Task::kClassification || task == Task::kTagging) && fields.at("labels").empty())
     throw std::runtime_error("it has no labels");
-  if (!fields.at("max_length").is_number_unsigned()) throw std::runtime_error("max_length is not a count");
+  if (!fields.at("max_length").is_number_unsigned() || fields.at("max_length") > kMaxLength) {
+    throw std::runtime_error("max_length is not a count up to 16,777,216");
+  }
   nlohmann::json& settings = fields["settings"];
   return {fields.at("task"),
           task,

@@ -10,7 +10,8 @@
 
 namespace edge_runtime {
 
-inline constexpr char kGraphFile[] = "model.onnx", kTokenizerFile[] = "tokenizer.json";
+inline constexpr char kManifestFile[] = "manifest.json", kGraphFile[] = "model.onnx",
+                      kTokenizerFile[] = "tokenizer.json";
 
 enum class Task { kClassification, kTagging, kAnswering, kEmbeddings };
 

@@ -5,6 +5,8 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 
 const FORMAT = "compress-bundle";
 const FORMAT_VERSION = 2;
+const MAX_MANIFEST_BYTES = 2 ** 26;
+const MAX_LENGTH = 2 ** 24;
 export const MANIFEST_FILE = "manifest.json";
 export const GRAPH_FILE = "model.onnx";
 export const ENCODER_FILE = "encoder.onnx";
@@ -38,13 +40,14 @@ const REQUIRED = {
   format_version: Number.isInteger,
   task: (value: unknown) => typeof value === "string",
   labels: Array.isArray,
-  max_length: Number.isInteger,
+  max_length: (value: unknown) => Number.isInteger(value) && Number(value) >= 0 && Number(value) <= MAX_LENGTH,
   checksums: (value: unknown) => value instanceof Object,
   references: Array.isArray,
 };
 
 export function parseManifest(bytes: Uint8Array, where: string): Manifest {
   const damaged = (why: string) => new BundleError(`The ${MANIFEST_FILE} of ${where} is damaged (${why}). ${REPAIR}`);
+  if (bytes.length > MAX_MANIFEST_BYTES) throw damaged("it is over the limit of 64 MiB");
   let fields: Record<string, unknown>;
   try {
     fields = { ...JSON.parse(new TextDecoder().decode(bytes)) };

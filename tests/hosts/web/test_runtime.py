@@ -1,6 +1,7 @@
 """Loading, errors, the self-test, and what the conformance suite cannot hold."""
 
 import json
+import os
 import shutil
 from collections import Counter
 
@@ -63,6 +64,7 @@ def test_a_corrupt_or_newer_bundle_gives_a_clear_error(node, site, classifier, t
         ("manifest.json is a page", {"files": {"manifest.json": b"<!doctype html>"}}),
         ("is damaged (no checksums)", {"checksums": None}),
         ("version 99. This runtime reads version 2: upgrade it", {"format_version": 99}),
+        ("is damaged (no max_length)", {"max_length": 2**40}),
         ("is not a bundle", {"format": "other"}),
         ("is for dancing, which this runtime cannot run", {"task": "dancing"}),
         ("is for embeddings, not text-classification", {"task": "embeddings"}),
@@ -76,6 +78,16 @@ def test_a_corrupt_or_newer_bundle_gives_a_clear_error(node, site, classifier, t
     messages = node(script, sources=[*folders, *map(site, folders)])
     for (wanted, _), message in zip(faults * 2, messages, strict=True):
         assert wanted in message
+
+
+def test_a_link_out_of_a_folder_is_refused_but_a_cache_of_links_loads(node, classifier, tmp_path):
+    cached, linked = tmp_path / "cached", shutil.copytree(classifier, tmp_path / "linked")
+    shutil.copytree(classifier, cached, copy_function=os.symlink)
+    (linked / "tokenizer.json").symlink_to((linked / "tokenizer.json").rename(tmp_path / "linked.json"))
+    script = "return Promise.all(input.sources.map((x) => load(x).then(() => 'loaded', (error) => error.message)));"
+    loaded, refused = node(script, sources=[cached, linked])
+    assert loaded == "loaded"
+    assert "tokenizer.json is a link to a file outside the bundle" in refused
 
 
 def test_bad_calls_say_what_is_wrong(node, suite):

@@ -1,8 +1,8 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { readFile, realpath, stat } from "node:fs/promises";
+import { join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { loaderOn } from "../bundle.js";
-import { BundleError } from "../manifest.js";
+import { BundleError, MANIFEST_FILE } from "../manifest.js";
 import { fromUrl, type Reader } from "../sources.js";
 
 export * from "../public.js";
@@ -24,5 +24,15 @@ function fromFolder(where: string): Reader {
     if (error.code === "ENOENT" || error.code === "ENOTDIR") return undefined;
     throw new BundleError(`Cannot read ${where}: ${error.message}`, { cause: error });
   };
-  return { where, read: (file) => readFile(join(where, file)).catch(failed) };
+  const liesInside = async (file: string) =>
+    (await realpath(join(where, file))).startsWith(join(await realpath(where), sep));
+  async function read(file: string) {
+    if (!(await stat(join(where, file))).isFile()) return undefined;
+    // A cache, such as the hub's, keeps a whole bundle as links.
+    if (!(await liesInside(file)) && (await liesInside(MANIFEST_FILE))) {
+      throw new Error(`${file} is a link to a file outside the bundle. Put a copy in its place.`);
+    }
+    return readFile(join(where, file));
+  }
+  return { where, read: (file) => read(file).catch(failed) };
 }
