@@ -31,10 +31,12 @@ def graph_file(path: Path) -> Path:
 
 def read_graph(file: Path) -> ir.Model:
     try:
-        proto = onnx.load(file)
+        # The converter takes 2 GB at most, so weights that lie beside the graph are read after it.
+        proto = onnx.load(file, load_external_data=False)
         if next(opset.version for opset in proto.opset_import if opset.domain in ("", "ai.onnx")) < OLDEST_OPSET:
             proto = onnx.version_converter.convert_version(proto, OLDEST_OPSET)
-    except (OSError, DecodeError, RuntimeError, StopIteration, onnx.checker.ValidationError) as error:
+        onnx.load_external_data_for_model(proto, str(file.parent))
+    except (OSError, ValueError, DecodeError, RuntimeError, StopIteration, onnx.checker.ValidationError) as error:
         raise InputError(f"Cannot read {file}: {first_line(error)}. Export it again.") from error
     return ir.from_proto(proto)
 

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import onnx_ir as ir
+from onnx_ir.passes import common as passes
 
 from compress.data.examples import Examples
 from compress.errors import InputError
@@ -45,8 +46,12 @@ def follow(chosen: Plan, exported: Exported, settings: Quantize) -> Quantized:
 def _to_half(graph: ir.Model) -> ir.Model:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
+    # The converter's own inference copies the weights, and so stops at 2 GB.
+    proto = ir.to_proto(passes.ShapeInferencePass(check_type=False, strict_mode=False)(graph.clone()).model)
     with warnings.catch_warnings(action="ignore"):
-        half = ir.from_proto(convert_float_to_float16(ir.to_proto(graph), keep_io_types=True, max_finite_val=6e4))
+        half = ir.from_proto(
+            convert_float_to_float16(proto, keep_io_types=True, max_finite_val=6e4, disable_shape_infer=True)
+        )
     half.graph.sort()
     tidy(half)
     return half
