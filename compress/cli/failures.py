@@ -69,7 +69,9 @@ def _unforeseen(error: BaseException) -> str:
         where = f" for {error.filename}" if isinstance(error, OSError) and error.filename else ""
         return f"The disk has no room{where}. Free some space, and repeat the command."
     if isinstance(error, ModuleNotFoundError):
-        return f"This needs {error.name}, which the gate's light install lacks. Use bundles, or install compress whole."
+        return (
+            f"This needs {error.name}, which is not installed. The gate's light install only scores and checks bundles."
+        )
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {first_line(error)}. Set COMPRESS_DEBUG=1 to see where."
