@@ -9,10 +9,11 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Case:
     model: str
-    train: str
+    train: str | None
+    """Without it, the first half is the data, and `run` sets some of that aside."""
     dev: str
     halves: Callable[[str], list[str]]
-    budget: str
+    limits: str
     elsewhere: str | None = None
     """A set from another source, to judge the result on too."""
 
@@ -21,7 +22,11 @@ class Case:
         files = {name: work / f"{name}{Path(self.dev).suffix}" for name in ("dev", "unseen")}
         for file, half in zip(files.values(), self.halves((data / self.dev).read_text(encoding="utf-8"))):
             file.write_text(half, encoding="utf-8")
-        return files | {"train": data / self.train}
+        if self.train is not None:
+            return files | {"train": data / self.train}
+        if not (images := work / "images").exists():
+            images.symlink_to((data / self.dev).resolve().with_name("images"))
+        return {"train": files["dev"], "unseen": files["unseen"]}
 
 
 def _by_document(conll: str) -> list[str]:
@@ -38,10 +43,19 @@ def _by_row(table: str) -> list[str]:
     return ["\n".join([header, *rows[half::2]]) for half in range(2)]
 
 
+def _by_image(table: str) -> list[str]:
+    """Each image is of another class, so the unseen half's classes are unseen too."""
+    return _by_row("\n".join("\t".join(row.split("\t")[::2]) for row in table.splitlines()))
+
+
 _SQUAD = ("squad/train.json", "squad/dev.json", _by_article)
+_CONLL = ("conll2003/eng.train", "conll2003/eng.testa", _by_document)
+_STSB = ("stsb/train.tsv", "stsb/dev.tsv", _by_row)
+_IMAGENET = (None, "imagenet_sample/labels.tsv", _by_image)
 CASES = {
-    "tagging": Case("dslim/bert-base-NER", "conll2003/eng.train", "conll2003/eng.testa", _by_document, "30m"),
-    "answering": Case("distilbert/distilbert-base-cased-distilled-squad", *_SQUAD, "30m"),
-    "embeddings": Case("sentence-transformers/all-MiniLM-L12-v2", "stsb/train.tsv", "stsb/dev.tsv", _by_row, "15m"),
-    "reranking": Case("cross-encoder/ms-marco-MiniLM-L6-v2", *_SQUAD, "15m", elsewhere="wikiqa/dev.tsv"),
+    "tagging": Case("dslim/bert-base-NER", *_CONLL, "--budget 30m"),
+    "answering": Case("distilbert/distilbert-base-cased-distilled-squad", *_SQUAD, "--budget 30m"),
+    "embeddings": Case("sentence-transformers/all-MiniLM-L12-v2", *_STSB, "--budget 15m"),
+    "reranking": Case("cross-encoder/ms-marco-MiniLM-L6-v2", *_SQUAD, "--budget 15m", elsewhere="wikiqa/dev.tsv"),
+    "images": Case("google/vit-base-patch16-224", *_IMAGENET, "--budget 30m --max-drop 1.5"),
 }

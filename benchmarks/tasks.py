@@ -1,4 +1,4 @@
-"""Tagging, answering, embeddings and reranking: `run` beside the peers' INT8, judged on rows that it never saw."""
+"""Each task of encoders: `run` beside the peers' INT8, judged on rows that it never saw."""
 
 import argparse
 import json
@@ -13,7 +13,8 @@ from compress.reporting.terminal import table
 
 def measure(name: str, case: Case, data: Path, work: Path) -> Any:
     files = case.files(data, work / name)
-    methods = {"export": "export", "run": f"run --data {{train}} --eval {{dev}} --max-drop 1 --budget {case.budget}"}
+    judging = "--eval {dev}" if "dev" in files else ""
+    methods = {"export": "export", "run": f"run --data {{train}} {judging} {case.limits}"}
     built = [build(case.model, [command], work / name / method, files) for method, command in methods.items()]
     results = among_peers(
         work / "venv",
@@ -52,7 +53,7 @@ def show(results: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with conll2003, squad, stsb and wikiqa")
+    parser.add_argument("data", type=Path, help="a folder with conll2003, squad, stsb, wikiqa and imagenet_sample")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work"))
     parser.add_argument("--json", type=Path, default=Path("benchmarks/work/tasks.json"))

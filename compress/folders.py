@@ -15,12 +15,13 @@ from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, MANIFEST_FILE, TOKEN
 CHECKPOINT_FILE = "checkpoint.json"
 EXPORT_FILE = "export.json"
 REPORT_FILE = "report.json"
+CURVE = "curve"
 # With less than this free, a disk is full.
 FULL_BYTES = 2**16
 OUR_NAMES = {
     *(MANIFEST_FILE, CHECKPOINT_FILE, EXPORT_FILE, REPORT_FILE, GRAPH_FILE, ENCODER_FILE, WEIGHTS_FILE, TOKENIZER_FILE),
     *("model.safetensors", "model.pt", "config.json", "tokenizer_config.json"),
-    *("bundle", "closest", "checkpoint", "report.html", "recipe.yaml", ".DS_Store"),
+    *("bundle", "closest", "checkpoint", CURVE, "report.html", "recipe.yaml", ".DS_Store"),
     *("index.html", "demo.css", "demo.js", "worker.js", "edge-runtime.js"),
     *("ort-wasm-simd-threaded.wasm", "licenses.txt"),
 }
@@ -34,6 +35,10 @@ def stored_format(folder: Path) -> str | None:
             if found.startswith("compress-"):
                 return found
     return None
+
+
+def _is_ours(path: Path) -> bool:
+    return path.name in OUR_NAMES or (path.parent.name == CURVE and stored_format(path) is not None)
 
 
 def check_version(path: Path, found: int, newest: int) -> None:
@@ -65,7 +70,7 @@ class Output:
             raise InputError(f"{self.shown} exists and was not written by compress. Choose another --out.")
         if not self.overwrite:
             raise InputError(f"{self.shown} already holds a result. Add --overwrite to replace it.")
-        if foreign := next((path for path in self.path.rglob("*") if path.name not in OUR_NAMES), None):
+        if foreign := next((path for path in self.path.rglob("*") if not _is_ours(path)), None):
             raise InputError(f"{foreign} was not written by compress and would be lost. Move it, or change --out.")
 
     @contextmanager

@@ -1,6 +1,7 @@
 """A recipe: everything that a job needs, as typed settings that YAML can hold."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from compress.choices import Metric, Target, Task
 from compress.data.aligned import files_in
@@ -20,7 +21,8 @@ from compress.pruning.latency_table import LatencyTable
 from compress.settings import Names, Quantize, Stage, Strict, Training, checking, unknown
 from edge_runtime.manifest import read_at_most
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+USUAL_DROP = 1.0
 MAX_BYTES = 2**20
 MOST_VALUES, DEEPEST = 100_000, 32
 SUFFIXES = (".yaml", ".yml")
@@ -47,18 +49,44 @@ class Recipe(Strict):
     """The task's usual one if left out."""
     target: Target = "cpu"
     """Whose kernels a search quantizes for, and pruning is priced by."""
-    max_drop: Annotated[float, Field(ge=0)] = 1.0
+    max_drop: Annotated[float, Field(ge=0)] | None = None
+    """If left out, one point, or no limit where the bundle has a size or a latency to fit."""
+    max_size: PositiveFloat | None = None
+    """The bundle's, in MB."""
+    max_latency: PositiveFloat | None = None
+    """The median for one row on one thread of this machine, in milliseconds."""
     budget: str | float | None = None
     """The time for a search, such as `15m`. A recipe with stages takes as long as they do."""
     seed: NonNegativeInt = 0
     judged_rows: PositiveInt | None = None
     training: Training = Training()
-    lessons: PositiveInt | None = None
-    """How many batches the teacher answers."""
     latency_table: LatencyTable | None = None
     """Timed on this machine if left out."""
     stages: list[Stage] | None = None
     """What to do, in order. Without them, `run` searches."""
+
+    @property
+    def must_fit(self) -> bool:
+        return self.max_size is not None or self.max_latency is not None
+
+    @property
+    def drop_limit(self) -> float:
+        return (math.inf if self.must_fit else USUAL_DROP) if self.max_drop is None else self.max_drop
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_3(cls, given: Any) -> Any:
+        """Its `lessons` were all answered before the first stage of training."""
+        if not isinstance(given, dict) or "lessons" not in given:
+            return given
+        fields, counts = dict(given), iter([given["lessons"]])
+        del fields["lessons"]
+        if isinstance(stages := fields.get("stages"), list):
+            fields["stages"] = [
+                {"lessons": next(counts, 0), **x} if isinstance(x, dict) and x.get("stage") == "distill" else x
+                for x in stages
+            ]
+        return fields
 
     @model_validator(mode="after")
     def _quantizes_last(self) -> Self:

@@ -217,8 +217,12 @@ class Candidate(BaseModel):
     """Its latency by the table, which ranks candidates without the noise of a timing."""
     relative_latency: float | None = None
     """Its median over that of the original's INT8, timed in turns when it was built."""
+    latency_ms: float | None = None
+    """Its median when it was built, if there was a limit on that."""
     size_mb: float
     layers: list[dict[str, Any]]
+    checkpoint: str | None = None
+    """Where in the run's folder it is kept, if it is on the curve of accuracy against latency."""
 
     @property
     def passed(self) -> bool:
@@ -236,11 +240,15 @@ class Row(Latency):
 
 class Report(BaseModel):
     format: Literal["compress-report"] = "compress-report"
-    format_version: int = 2
+    format_version: int = 3
     passed: bool
-    max_drop: float
+    max_drop: float | None
+    max_size: float | None = None
+    max_latency: float | None = None
     judged_on: str
     chosen: Candidate
+    elsewhere: Comparison | None = None
+    """The chosen candidate on the built-in inputs, which are unlike the data. It shows what specialising cost."""
     table: list[Row]
     download_mb: float
     model: Description

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from compress.choices import Calibration, Method, Pattern, Precision, Target
 from compress.errors import InputError
@@ -61,6 +70,8 @@ class Prune(Strict):
     """The fraction of the original's feed-forward neurons to remove."""
     hidden: PositiveInt | None = None
     """The hidden width to keep."""
+    merge: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The fraction of an image's tokens that are merged into others on the way to the last layer."""
     sparsity: Sparsity | None = None
     afresh: bool = False
     """Prune the original, and not what the stages before this one made."""
@@ -69,8 +80,8 @@ class Prune(Strict):
 
     @model_validator(mode="after")
     def _has_an_aim(self) -> Self:
-        if all(aim is None for aim in (self.speedup, self.heads, self.ffn, self.hidden, self.sparsity)):
-            raise ValueError("say what to prune: give speedup, heads, ffn, hidden or sparsity")
+        if all(aim is None for aim in (self.speedup, self.heads, self.ffn, self.hidden, self.merge, self.sparsity)):
+            raise ValueError("say what to prune: give speedup, heads, ffn, hidden, merge or sparsity")
         return self
 
 
@@ -103,14 +114,14 @@ class Training(Strict):
     temperature: Annotated[float, Field(gt=0)] = 2.0
     logit_weight: Weight = 1.0
     """Weight of the loss on the teacher's softened probabilities."""
-    hidden_weight: Weight = 8.0
+    hidden_weight: Weight = 4.0
     """Weight of the loss on the teacher's hidden states."""
     attention_weight: Weight = 0.0
     """Weight of the loss on the teacher's attention patterns."""
     label_weight: Weight = 0.0
     """Weight of the loss on the data's own labels."""
     learning_rate: Annotated[float, Field(gt=0)] | None = None
-    """If left out, 1e-4 for an original of width 768, more for a narrower one, and less for little damage."""
+    """If left out, 2e-4 for an original of width 768, more for a narrower one, and less for little damage."""
     batch_tokens: Annotated[int, Field(ge=16)] = 2048
     """Tokens in one optimizer step, over all processes."""
     accumulate: PositiveInt = 1
@@ -130,6 +141,8 @@ class Distill(Strict):
 
     stage: Literal["distill"] = "distill"
     steps: PositiveInt
+    lessons: NonNegativeInt | None = None
+    """How many new batches the teacher answers first. If left out, a third as many as the steps."""
 
 
 class Quantize(Strict):

@@ -24,6 +24,7 @@ MODEL_CLASSES = {
     "reranking": optimum.ORTModelForSequenceClassification,
     "token-classification": optimum.ORTModelForTokenClassification,
     "question-answering": optimum.ORTModelForQuestionAnswering,
+    "image-classification": optimum.ORTModelForImageClassification,
     "embeddings": optimum.ORTModelForFeatureExtraction,
 }
 
@@ -33,7 +34,7 @@ def build_peers(model: str, task: str, calibration: Sequence[Arrays], work: Path
     if not exported.exists():
         MODEL_CLASSES[task].from_pretrained(model, export=True).save_pretrained(exported)
     yield from _optimum(exported, work)
-    yield from _fused(exported, work)
+    yield from _fused(exported, "vit" if task.startswith("image") else "bert", work)
     yield from _openvino(exported, calibration, work)
 
 
@@ -44,26 +45,32 @@ def _optimum(exported: Path, work: Path) -> Iterator[Peer]:
         name = f"Optimum dynamic INT8, per {'channel' if per_channel else 'tensor'}"
         folder = work / f"optimum-{per_channel}"
         if not folder.exists():
-            optimum.ORTQuantizer.from_pretrained(exported).quantize(
-                preset(is_static=False, per_channel=per_channel), folder
-            )
+            # ONNX Runtime's integer convolution is slower than its float one, or missing.
+            settings = preset(is_static=False, per_channel=per_channel)
+            settings.operators_to_quantize = [x for x in settings.operators_to_quantize if x != "Conv"]
+            optimum.ORTQuantizer.from_pretrained(exported).quantize(settings, folder)
         yield name, folder, _session(folder / "model_quantized.onnx")
         # This fusion is on by default, and is slower on some CPUs than the nodes that it replaces.
         yield f"{name}, unfused norms", folder, _session(folder / "model_quantized.onnx", ["SkipLayerNormFusion"])
 
 
-def _fused(exported: Path, work: Path) -> Iterator[Peer]:
+def _fused(exported: Path, family: str, work: Path) -> Iterator[Peer]:
     for fuse_norms in (True, False):
         folder = work / f"fused-{fuse_norms}"
         if not (folder / "model.onnx").exists():
             folder.mkdir(exist_ok=True)
-            options = FusionOptions("bert")
+            options = FusionOptions(family)
             options.enable_skip_layer_norm = options.enable_bias_skip_layer_norm = fuse_norms
-            fused = optimize_model(str(exported / "model.onnx"), "bert", optimization_options=options, opt_level=1)
+            fused = optimize_model(str(exported / "model.onnx"), family, optimization_options=options, opt_level=1)
             extra = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-            quantize_dynamic(fused.model, folder / "model.onnx", weight_type=QuantType.QInt8, extra_options=extra)
+            settings = {"weight_type": QuantType.QInt8, "nodes_to_exclude": _convolutions(fused.model)}
+            quantize_dynamic(fused.model, folder / "model.onnx", extra_options=extra, **settings)
         name = "ONNX Runtime fused INT8" + ("" if fuse_norms else ", unfused norms")
         yield name, folder, _session(folder / "model.onnx", [] if fuse_norms else ["SkipLayerNormFusion"])
+
+
+def _convolutions(model: onnx.ModelProto) -> list[str]:
+    return [node.name for node in model.graph.node if node.op_type == "Conv"]
 
 
 def _openvino(exported: Path, calibration: Sequence[Arrays], work: Path) -> Iterator[Peer]:

@@ -1,4 +1,4 @@
-"""Time the peers and our models in one process. Ours go from text to answer; the peers are handed token ids."""
+"""Time the peers and our models in one process. Ours go from text to answer; the peers are handed its encoding."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from transformers import AutoImageProcessor
 
 from benchmarks.peers.building import build_peers
 from compress.data.examples import Columns
@@ -31,11 +32,13 @@ class PeerGraph:
 
     call: Call
     kind: str
+    prepare: Callable[[Arrays], Arrays]
 
     def run(self, inputs: Arrays) -> Arrays:
-        rows, length = [], inputs["input_ids"].shape[1]
+        rows, length = [], inputs["attention_mask"].shape[1]
         for index, real in enumerate(inputs["attention_mask"].sum(1)):
-            outputs = self.call({name: array[index : index + 1, :real] for name, array in inputs.items()})
+            row = {name: x[index : index + 1, : None if name == "features" else real] for name, x in inputs.items()}
+            outputs = self.call(self.prepare(row))
             x = np.stack(outputs[:2], -1)[0] if self.kind == "span" else outputs[0][0].copy()
             x = x.mean(0) if self.kind == "vector" else x
             rows.append(np.pad(x, [(0, length - real), (0, 0)]) if x.ndim == 2 else x)
@@ -48,12 +51,15 @@ def race(
     """The first of `ours` is the original. Models are timed on the first of the `judged` files, and scored on each."""
     predictors = [Source(folder).predictor(threads=1) for folder in ours]
     original, task = predictors[0], task_of(predictors[0])
+    prepare = _as_pixel_values(model) if task.reads_files else dict
     sets = [task.read(file, Columns()) for file in judged]
     calibration = original.encoder.encode(task.inputs(task.read(train, Columns()).sample(CALIBRATION_ROWS)))
-    peers = list(build_peers(model, task.name, [pad([row]) for row in calibration[:CALIBRATION_ROWS]], Path(work)))
+    peers = list(
+        build_peers(model, task.name, [prepare(pad([row])) for row in calibration[:CALIBRATION_ROWS]], Path(work))
+    )
     texts = task.inputs(sets[0].sample(len(sets[0])))
-    windows = [[pad([row]) for row in original.encoder.encode([text])] for text in texts]
-    tokens = np.cumsum([sum(row["input_ids"].size for row in rows) for rows in windows])
+    windows = [[prepare(pad([row])) for row in original.encoder.encode([text])] for text in texts]
+    tokens = np.cumsum([sum(row["attention_mask"].size for row in rows) for rows in windows])
     count = int((tokens <= timed_tokens).sum())
     contenders: list[Any] = [(predictor, [[text] for text in texts[:count]]) for predictor in predictors]
     contenders += [(partial(_each, call), windows[:count]) for _, _, call in peers]
@@ -62,7 +68,7 @@ def race(
     references = [Reference.of(Source(ours[0]).predictor(), examples) for examples in sets]
     like = partial(type(original), encoder=original.encoder, labels=original.labels, settings=original.settings)
     entries: list[Any] = [(folder, Path(folder), Source(folder).predictor()) for folder in ours]
-    entries += [(name, folder, like(PeerGraph(call, task.kind))) for name, folder, call in peers]
+    entries += [(name, folder, like(PeerGraph(call, task.kind, prepare))) for name, folder, call in peers]
     results = []
     for index, ((name, folder, predictor), timing) in enumerate(zip(entries, timings)):
         scored = references if index < len(ours) or score_every_peer or timing.p50_ms == fastest else []
@@ -74,6 +80,11 @@ def race(
         ratios = (peer[key] / result[key] for peer in results[len(ours) :] for key in ("p50_ms", "mean_ms"))
         result["times_fastest_peer"] = min(ratios)
     return {"cpu": cpu_name(), "timed_rows": count, "models": results}
+
+
+def _as_pixel_values(model: str) -> Callable[[Arrays], Arrays]:
+    processor = AutoImageProcessor.from_pretrained(model, do_resize=False, do_center_crop=False)
+    return lambda row: row | {"pixel_values": processor(row["features"], return_tensors="np")["pixel_values"]}
 
 
 def _each(call: Call, windows: Sequence[Arrays]) -> None:

@@ -13,6 +13,8 @@ def command(
     data: options.OptionalData = None,
     eval: options.Eval = None,
     max_drop: options.MaxDrop = None,
+    max_size: Annotated[float | None, Option(help="Find the most accurate bundle of at most this many MB.")] = None,
+    max_latency: Annotated[float | None, Option(help="The same for the median milliseconds, on one thread.")] = None,
     budget: options.Budget = None,
     metric: options.Metric = None,
     target: options.Target = None,
@@ -24,6 +26,6 @@ def command(
     json: options.Json = False,
     **shared: Any,
 ) -> None:
-    """Find the fastest bundle within an accuracy limit, or follow a recipe."""
+    """Find the fastest bundle within an accuracy limit, or the most accurate that fits, or follow a recipe."""
     if not call("run", locals(), "show_run").passed:
         raise Exit(1)

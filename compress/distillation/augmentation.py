@@ -1,11 +1,14 @@
 """Endless fresh text for the teacher to answer, made from the user's rows. It works on tokens, in any language."""
 
+import re
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from compress.data.examples import Examples
 from compress.hardware import training_dtype
@@ -14,6 +17,7 @@ from compress.model.recording import Batch, as_batch
 from compress.tasks import task_of
 from edge_runtime.cache import source_inputs
 from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
+from edge_runtime.windows import UNSPACED
 
 NO_LABEL = -100
 NEIGHBOURS = 24
@@ -24,6 +28,8 @@ COMMON = 3e-4
 # More rows than this add nothing that a budget of hours could use.
 MOST_ROWS = 500_000
 LONGEST_OPENING, LONGEST_QUOTE, LONGEST_GAP = 3, 16, 4
+# A word is tagged by its first token. What a model says of the others is mostly noise, which is hard to learn.
+INNER_TOKEN_WEIGHT = 0.02
 
 Random = np.random.Generator
 
@@ -33,6 +39,8 @@ class Row:
     tokens: Tokens
     label: int = NO_LABEL
     source: Tokens | None = None
+    counted: np.ndarray | None = None
+    """For tagging, how much each token's answer matters."""
 
     @property
     def size(self) -> int:
@@ -52,7 +60,9 @@ def in_batches(rows: list[Row], tokens: int) -> list[list[Row]]:
 
 def batch_of(rows: list[Row]) -> Batch:
     sources = [row.source for row in rows if row.source is not None]
-    return as_batch(pad([row.tokens for row in rows]) | (source_inputs(sources) if sources else {}))
+    batch = as_batch(pad([row.tokens for row in rows]) | (source_inputs(sources) if sources else {}))
+    counted = [torch.from_numpy(row.counted) for row in rows if row.counted is not None]
+    return batch | ({"counted": pad_sequence(counted, batch_first=True)} if counted else {})
 
 
 class Augmenter:
@@ -69,6 +79,7 @@ class Augmenter:
         self._is_word = np.arange(len(words)) < tokenizer.get_vocab_size()
         self._is_word[[index for index, token in tokenizer.get_added_tokens_decoder().items() if token.special]] = False
         self._is_frame = np.isin(np.arange(len(words)), frame_ids(self._encoder))
+        self._starts_word = _word_starts(tokenizer, len(words)) & self._is_word if task.kind == "tags" else None
         corpus = np.concatenate([row[0] for row in self._rows])
         self._corpus = corpus[self._is_word[corpus]]
         frequency = np.bincount(self._corpus, minlength=len(words)) / max(len(self._corpus), 1)
@@ -112,6 +123,9 @@ class Augmenter:
                 row = self._echo(row, random)
             row = np.stack([self._swap(row[0], random), row[1]])
         ids, segments = row.tolist()
+        if self._starts_word is not None:
+            is_first = self._starts_word[ids] | np.roll(self._is_frame[ids], 1) & self._is_word[ids]
+            return Row(Tokens(ids, segments), counted=np.where(is_first, 1, INNER_TOKEN_WEIGHT).astype(np.float32))
         if self._mask_id is None:
             return Row(Tokens(ids, segments), label)
         focus = int(random.choice(np.flatnonzero(~self._is_frame[row[0]])))
@@ -171,6 +185,16 @@ class Augmenter:
 def frame_ids(encoder: TextEncoder) -> list[int]:
     """Return the tokens that open, part and close a pair."""
     return encoder.tokenizer.encode("", "").ids
+
+
+def _word_starts(tokenizer: Tokenizer, size: int) -> np.ndarray:
+    """WordPiece marks the tokens that go on with a word, and other tokenizers those that follow a space."""
+    prefix = getattr(tokenizer.model, "continuing_subword_prefix", None)
+    starts = re.compile(f"(?!{re.escape(prefix)})" if prefix else "[▁Ġ]")
+    unspaced = re.compile(f"[{UNSPACED}\ufffd]")
+    tokens = (tokenizer.id_to_token(index) or "" for index in range(size))
+    spelt = tokenizer.decode_batch([[index] for index in range(size)])
+    return np.array([bool(starts.match(token) or unspaced.search(text)) for token, text in zip(tokens, spelt)])
 
 
 def _nearest_words(table: torch.Tensor, seen: np.ndarray, is_word: np.ndarray) -> np.ndarray:

@@ -8,12 +8,12 @@ from torch.nn import functional
 
 from compress.distillation.augmentation import NO_LABEL
 from compress.distillation.lessons import Lesson
-from compress.distillation.steadying import find_dampers
+from compress.distillation.rotation import principal_axes
 from compress.distillation.targets import DEPTHS, look_inside
 from compress.hardware import autocast
 from compress.model.building import set_weights
 from compress.model.outputs import MEASUREMENTS, among, as_choices
-from compress.model.recording import real_tokens
+from compress.model.recording import counted_tokens, real_tokens
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import regress
 from compress.settings import Training
@@ -33,7 +33,7 @@ class Learner(nn.Module):
         self.translators = nn.ModuleList(translator for translator, _ in fitted)
         self.damage = sum(error for _, error in fitted) / len(fitted) if fitted else 1.0
         """The share of the variance of the teacher's states that the student misses at the start."""
-        self.dampers = find_dampers(student, sample[:2])
+        self.axes = principal_axes(student, sample[:2])
         if student.architecture.kind in MEASUREMENTS:
             self._variance = max(torch.cat([lesson["logits"] for lesson in sample]).var(0).sum().item(), 1e-12)
 
@@ -41,7 +41,7 @@ class Learner(nn.Module):
         settings, mask = self.settings, lesson["attention_mask"]
         inside = look_inside(self.student, lesson, attention="attention.0" in lesson)
         logits = among(inside.logits, lesson["options"]) if "options" in lesson else inside.logits
-        loss = settings.logit_weight * self._output_loss(logits, lesson["logits"], mask)
+        loss = settings.logit_weight * self._output_loss(logits, lesson["logits"], counted_tokens(lesson))
         if settings.label_weight:
             hard = functional.cross_entropy(inside.logits, lesson["labels"], ignore_index=NO_LABEL, reduction="none")
             loss = loss + settings.label_weight * hard
@@ -50,8 +50,8 @@ class Learner(nn.Module):
             error = (translator(state).float() - target).square().sum(-1)
             loss = loss + settings.hidden_weight / len(DEPTHS) * _mean_over_tokens(error, mask)
         for depth, pattern in inside.attention.items():
-            if f"attention.{depth}" in lesson:
-                pattern, target = _common_tokens(pattern.float(), lesson[f"attention.{depth}"].float())
+            if (theirs := lesson.get(f"attention.{depth}")) is not None and theirs.shape[2] == pattern.shape[2]:
+                pattern, target = _common_tokens(pattern.float(), theirs.float())
                 divergence = functional.kl_div((pattern + 1e-6).log(), target, reduction="none").sum(-1)
                 loss = loss + settings.attention_weight / len(DEPTHS) * _mean_over_tokens(divergence, mask)
         return loss
@@ -73,8 +73,8 @@ def _softened_divergence(logits: Tensor, target: Tensor, temperature: float) -> 
 
 
 def _common_tokens(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
-    """Where either side has only its first token, that is all that can be compared."""
-    length = min(ours.shape[1], theirs.shape[1])
+    """Where either side has only its first token, or has merged the others, that one is all that can be compared."""
+    length = ours.shape[1] if ours.shape[1] == theirs.shape[1] else 1
     return ours[:, :length], theirs[:, :length]
 
 

@@ -14,10 +14,11 @@ from compress.errors import InputError
 from compress.model.blocks import Attention
 from compress.model.building import build, copy, rebuild, set_weights
 from compress.model.checkpoint import Checkpoint
-from compress.model.recording import Batch, as_batch, real_tokens, recording
+from compress.model.recording import Batch, as_batch, inputs_of, real_tokens, recording
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import Moments, damped, square_root
 from compress.pruning.statistics import measure
+from compress.pruning.tokens import merged_like
 from compress.pruning.units import keep_units, rank
 from compress.pruning.width import check_width, choose_basis, narrow
 from compress.settings import Shape
@@ -80,7 +81,7 @@ def check_shape(teacher: Transformer, shape: Shape) -> None:
 
 def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) -> Transformer:
     check_shape(teacher, shape)
-    model = _with_layers(teacher, shape.layers or len(teacher.layers))
+    model = _with_layers(merged_like(teacher, None), shape.layers or len(teacher.layers))
     statistics = measure(model, sample)
     heads = shape.heads and max(shape.heads // model.architecture.group, 1)
     for block, entry in zip(model.blocks, statistics[1:]):
@@ -122,7 +123,7 @@ def _with_head_size(model: Transformer, size: int, sample: Sequence[Batch]) -> T
     moments = {reader: Moments() for block in blocks for reader in block.readers}
     for batch in sample:
         with recording(moments) as calls:
-            model(**batch)
+            model(**inputs_of(batch))
         for reader, entry in moments.items():
             entry.add(real_tokens(calls[reader].output, batch))
     for block in blocks:

@@ -8,9 +8,9 @@ from torch import Tensor
 from compress.distillation import team
 from compress.distillation.lessons import Lesson
 from compress.distillation.losses import Learner
-from compress.distillation.steadying import damp
+from compress.distillation.rotation import rotated
 from compress.errors import CompressError
-from compress.hardware import autocast
+from compress.hardware import autocast, training_dtype
 from compress.model.building import block_matrices, word_tables
 from compress.settings import Training
 
@@ -18,7 +18,7 @@ WARM_UP_STEPS = 10
 # The result is a running average of the weights, over about this many steps. It does the work of a decaying
 # learning rate without knowing the last step beforehand, so a run stopped by the clock can be repeated by steps.
 AVERAGED_STEPS = 100
-RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 1e-4 * 768, 3e-4
+RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 2e-4 * 768, 5e-4
 # Adam's steps are as large however little there is to mend, so below this damage the rate falls in proportion.
 FULL_RATE_DAMAGE = 0.1
 # They also ignore a matrix's scale. One whose weights are larger than this, as T5's are, takes longer steps.
@@ -51,8 +51,13 @@ class Trainer:
         self._average = {name: weight.detach().clone() for name, weight in self._weights.items()}
         sparse = block_matrices(learner.student).values() if learner.student.architecture.sparsity else ()
         self._zeros = [(layer.weight, layer.weight == 0) for layer in sparse]
-        self._dampers = [(learner.student.get_parameter(f"{name}.weight"), x) for name, x in learner.dampers.items()]
-        groups = [{"params": [weight], "gain": _gain(weight)} for weight in self._weights.values()]
+        precision = self._accelerator.device, training_dtype(settings.precision, self._accelerator.device)
+        self._axes = {f"student.{name}.weight": [x.to(*precision) for x in axes] for name, axes in learner.axes.items()}
+        self._moved = {
+            name: torch.zeros_like(weight) if name in self._axes else weight for name, weight in self._weights.items()
+        }
+        """What Adam moves. For a matrix that is a step along its axes, which is rotated back and added to it."""
+        groups = [{"params": [self._moved[name]], "gain": _gain(weight)} for name, weight in self._weights.items()]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-7, weight_decay=0, fused=True)
         self.steps = 0
         if saved is not None:
@@ -73,24 +78,32 @@ class Trainer:
                     loss = self._learner(part).sum() * (accelerator.num_processes / rows if len(share) else 0)
                 accelerator.backward(loss)
             total += loss.item()
-        for matrix, damper in self._dampers:
-            if matrix.grad is not None:
-                damp(matrix.grad, damper)
+        self._update()
+        return total
+
+    @torch.no_grad()
+    def _update(self) -> None:
         for weight, zeros in self._zeros:
             if weight.grad is not None:
                 weight.grad.masked_fill_(zeros, 0)
-        norm = accelerator.clip_grad_norm_(self._weights.values(), 1.0)
-        if accelerator.scaler is None and not norm.isfinite():
+        for name, axes in self._axes.items():
+            if (gradient := self._weights[name].grad) is not None:
+                self._moved[name].grad = rotated(gradient, axes)
+        norm = self._accelerator.clip_grad_norm_(self._moved.values(), 1.0)
+        if self._accelerator.scaler is None and not norm.isfinite():
             raise CompressError("Training diverged: the loss is no longer a number. Lower the learning rate.")
         self.steps += 1
         for group in self._optimizer.param_groups:
             group["lr"] = group["gain"] * self._rate * min(self.steps / WARM_UP_STEPS, 1)
         self._optimizer.step()
-        self._optimizer.zero_grad()
-        with torch.no_grad():
-            for name, weight in self._weights.items():
-                self._average[name].lerp_(weight, max(1 / AVERAGED_STEPS, 4 / (self.steps + 3)))
-        return total
+        self._learner.zero_grad()
+        for name, axes in self._axes.items():
+            self._weights[name].add_(rotated(self._moved[name], axes, back=True))
+            self._moved[name].zero_()
+        for weight, zeros in self._zeros:
+            weight.masked_fill_(zeros, 0)
+        for name, weight in self._weights.items():
+            self._average[name].lerp_(weight, max(1 / AVERAGED_STEPS, 4 / (self.steps + 3)))
 
     def averaged_student(self) -> dict[str, Tensor]:
         average = self._average.items()
@@ -101,9 +114,8 @@ class Trainer:
         for name, weight in self._weights.items():
             state |= {f"weight.{name}": weight.detach(), f"average.{name}": self._average[name]}
             # A block that nothing reads has no gradient, and so no state.
-            state |= {
-                f"{key}.{name}": self._optimizer.state[weight].get(key, 0 * weight.detach()) for key in _ADAM_STATE
-            }
+            moments = self._optimizer.state[self._moved[name]]
+            state |= {f"{key}.{name}": moments.get(key, 0 * weight.detach()) for key in _ADAM_STATE}
         return state
 
     @torch.no_grad()
@@ -112,5 +124,5 @@ class Trainer:
         for name, weight in self._weights.items():
             weight.copy_(saved[f"weight.{name}"])
             self._average[name].copy_(saved[f"average.{name}"])
-            optimizer.state[weight] = {key: saved[f"{key}.{name}"].to(weight, copy=True) for key in _ADAM_STATE}
-            optimizer.state[weight]["step"] = torch.tensor(float(self.steps), device=weight.device)
+            moments = {key: saved[f"{key}.{name}"].to(weight, copy=True) for key in _ADAM_STATE}
+            optimizer.state[self._moved[name]] = moments | {"step": weight.new_tensor(self.steps)}

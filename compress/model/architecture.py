@@ -26,6 +26,8 @@ class LayerSize(Strict):
     rotary_base: PositiveFloat | None = None
     reach: PositiveInt | None = None
     """How many tokens to either side attention sees, if not all."""
+    tokens: PositiveInt | None = None
+    """How many an image's are merged into before this layer."""
 
 
 class BlockSize(NamedTuple):
@@ -113,3 +115,9 @@ class Architecture(Strict):
         sizes = ((field, getattr(layer, field)) for layer in self.layers for field in ("heads", "cross_heads", "ffn"))
         own = [BlockSize(field, units) for field, units in sizes if units is not None]
         return own if self.encoder is None else self.encoder.blocks + own
+
+    @property
+    def units(self) -> dict[str, int]:
+        """How many `heads` there are in all, and how many neurons, as `ffn`."""
+        neurons = sum(size.units for size in self.blocks if size.field == "ffn")
+        return {"heads": sum(size.units for size in self.blocks) - neurons, "ffn": neurons}

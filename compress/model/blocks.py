@@ -23,7 +23,7 @@ class Context(NamedTuple):
     """What attention needs beside the state."""
 
     padding: Tensor | None
-    """From `kernels.padding_bias`. In a step of decoding, the new tokens' places instead, (rows, new)."""
+    """From `kernels.padding_bias` or a `Merger`. In a step of decoding, the new tokens' places, (rows, new)."""
     source: Tensor | None = None
     """The encoder's output."""
     source_mask: Tensor | None = None

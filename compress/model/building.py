@@ -75,6 +75,10 @@ def block_matrices(model: Transformer) -> dict[str, nn.Linear]:
     return {name: layer for name, layer in layers if isinstance(layer, nn.Linear) and layer.weight.numel()}
 
 
+def block_weights(model: Transformer) -> int:
+    return sum(layer.weight.numel() for layer in block_matrices(model).values())
+
+
 def count_parameters(model: Transformer) -> int:
     """Return how many ship, which is after any word projection has been multiplied into the table."""
     tied, project = tied_tables(model), model.embeddings.project

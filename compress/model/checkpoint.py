@@ -23,7 +23,7 @@ from compress.tasks.interface import Interface
 from edge_runtime import TextModel
 from edge_runtime.graph import Arrays
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 WEIGHTS_FILE = "model.safetensors"
 
 

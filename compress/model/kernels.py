@@ -63,6 +63,9 @@ def attend(
     if positions.is_idle:
         q, k, v = queries @ query.weight.T, x @ key.weight.T, x @ value.weight.T
         bias = torch.cat([query.bias, key.bias, value.bias])
+        if padding is not None and padding.is_floating_point():
+            added = padding.expand(-1, -1, q.shape[1], -1)
+            return _operator("MultiHeadAttention", q, k, v, bias, None, added, num_heads=heads)
         return _operator("MultiHeadAttention", q, k, v, bias, padding, num_heads=heads)
     q, k, added = positions(query(queries), key(x))
     return _operator("MultiHeadAttention", q, k, value(x), None, padding, added, num_heads=heads)

@@ -55,6 +55,11 @@ def inputs_of(batch: Batch) -> Batch:
     return {name: batch[name] for name in INPUTS if name in batch}
 
 
+def counted_tokens(batch: Batch) -> Tensor:
+    """How much each token's answer matters."""
+    return batch.get("counted", batch["attention_mask"])
+
+
 def real_tokens(x: Tensor, batch: Batch, of_source: bool = False) -> Tensor:
     """(batch, length or 1, size) to (tokens, size), without the padding."""
     return x[batch["source_mask" if of_source else "attention_mask"][:, : x.shape[1]].bool()]

@@ -11,6 +11,7 @@ from compress.model.architecture import Architecture, LayerSize
 from compress.model.blocks import Attention, Block, Context, CrossAttention, FeedForward, State, new_norm
 from compress.model.frontends import new_frontend
 from compress.model.head import Head
+from compress.model.merging import Merger
 from compress.model.positions import MASKED
 
 
@@ -65,6 +66,8 @@ class Transformer(nn.Module):
         self.encoder = None if architecture.encoder is None else Transformer(architecture.encoder)
         self.embeddings = Embeddings(architecture)
         self.layers = nn.ModuleList(Layer(architecture, size) for size in architecture.layers)
+        merging = ((index, size.tokens) for index, size in enumerate(architecture.layers) if size.tokens)
+        self.mergers = nn.ModuleDict({str(index): Merger(architecture, kept) for index, kept in merging})
         self.head = Head(architecture)
         self.blocks[-2].first_token_only = architecture.pooling == "first"
         if not architecture.final_norm:
@@ -110,8 +113,11 @@ class Transformer(nn.Module):
         return torch.full((1, 1, mask.shape[1], mask.shape[1]), MASKED, dtype=dtype, device=mask.device).triu(1)
 
     def through_blocks(self, state: State, context: Context) -> Tensor:
-        for block in self.own_blocks:
-            state = block(state, context)
+        for index, layer in enumerate(self.own_layers):
+            if str(index) in self.mergers:
+                state, context = self.mergers[str(index)](state, context)
+            for block in layer.blocks:
+                state = block(state, context)
         return state.normed
 
     def forward(

@@ -27,6 +27,9 @@ class Corners(Strict):
         slope = max(large - small, small / 100) / max(self.units[1] - self.units[0], 1)
         return np.where(units > 0, np.maximum(small + slope * (units - self.units[0]), small / 2), 0.0)
 
+    def times(self, factor: float) -> "Corners":
+        return self.model_copy(update={"ms": (factor * np.array(self.ms)).tolist()})
+
 
 class LatencyTable(Strict):
     cpu: str
@@ -48,8 +51,13 @@ class LatencyTable(Strict):
 
     def blocks(self, architecture: Architecture) -> list[Corners]:
         encoder = [self.encoder_attention, self.encoder_feed_forward] * len(getattr(architecture.encoder, "layers", ()))
-        inner = [self.attention, self.cross_attention, self.feed_forward] * (len(architecture.layers) - 1)
-        return list(filter(None, [*encoder, *inner, self.last_attention, self.cross_attention, self.last_feed_forward]))
+        own, share = [], 1.0
+        for count, layer in enumerate(architecture.layers, 1):
+            share = share if layer.tokens is None else layer.tokens / architecture.positions
+            if count < len(architecture.layers):
+                own += [self.attention.times(share), self.cross_attention, self.feed_forward.times(share)]
+        last = [self.last_attention.times(share), self.cross_attention, self.last_feed_forward]
+        return list(filter(None, [*encoder, *own, *last]))
 
     def model_ms(self, architecture: Architecture, width: int | None = None) -> float:
         blocks = zip(self.blocks(architecture), architecture.blocks)

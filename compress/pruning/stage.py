@@ -1,5 +1,6 @@
 """The prune stage: from settings to a smaller model."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from compress.pruning.allocation import allocate
 from compress.pruning.latency_table import LatencyTable
 from compress.pruning.sparsity import sparsify
 from compress.pruning.statistics import measure
+from compress.pruning.tokens import merged_like, with_merging
 from compress.pruning.units import Ranking, keep_units, rank
 from compress.pruning.width import choose_basis, narrow
 from compress.settings import Prune
@@ -22,38 +24,35 @@ def prune(
 ) -> Transformer:
     """Fractions and speed-ups are relative to `original`, so that a series of stages can approach one aim."""
     sparsity = settings.sparsity or model.architecture.sparsity
-    width = min(settings.hidden or model.architecture.hidden, model.architecture.hidden)
-    if any(aim is not None for aim in (settings.speedup, settings.heads, settings.ffn, settings.hidden)):
+    sizes = model.architecture if settings.merge is None else with_merging(model.architecture, settings.merge)
+    width = min(settings.hidden or sizes.hidden, sizes.hidden)
+    ms = table.model_ms(original) / settings.speedup if table and settings.speedup else math.inf
+    model, is_too_slow = merged_like(model, None), table is not None and table.model_ms(sizes) > ms
+    if is_too_slow or any(aim is not None for aim in (settings.heads, settings.ffn, settings.hidden)):
         statistics = measure(model, batches)
         rankings = [rank(block, entry) for block, entry in zip(model.blocks, statistics[1:])]
-        rankings = _within_fractions(rankings, settings, model.architecture, original)
-        if settings.speedup is not None:
-            assert table is not None
-            rankings = _within_time(
-                rankings, table, model.architecture, width, table.model_ms(original) / settings.speedup
-            )
+        rankings = _within_fractions(rankings, settings, sizes, original)
+        if table and is_too_slow:
+            rankings = _within_time(rankings, table, sizes, width, ms)
         model = copy(model)
         for block, ranking, entry in zip(model.blocks, rankings, statistics[1:]):
             keep_units(block, ranking.best(ranking.kept[0]), entry)
         model = rebuild(model)
-        if width < model.architecture.hidden:
+        if width < sizes.hidden:
             model = narrow(model, choose_basis(model, statistics, width), batches)
     # Refitting fills in zeros, so a sparse model is made sparse again.
-    return model if sparsity is None else sparsify(model, batches, sparsity)
+    return merged_like(model if sparsity is None else sparsify(model, batches, sparsity), sizes)
 
 
 def _within_fractions(
     rankings: list[Ranking], settings: Prune, model: Architecture, original: Architecture
 ) -> list[Ranking]:
     rankings = list(rankings)
-    for are_neurons, fraction in ((False, settings.heads), (True, settings.ffn)):
-        places = [index for index, size in enumerate(model.blocks) if (size.field == "ffn") == are_neurons]
-        total = sum(size.units for size in original.blocks if (size.field == "ffn") == are_neurons)
+    for kind, fraction in (("heads", settings.heads), ("ffn", settings.ffn)):
         if fraction is not None:
-            of_kind = [rankings[index] for index in places]
-            for index, ranking in zip(
-                places, _fitted(of_kind, [r.kept for r in of_kind], round(total * (1 - fraction)))
-            ):
+            places = [index for index, size in enumerate(model.blocks) if size.field.endswith(kind)]
+            of_kind, kept = [rankings[index] for index in places], round(original.units[kind] * (1 - fraction))
+            for index, ranking in zip(places, _fitted(of_kind, [r.kept for r in of_kind], kept)):
                 rankings[index] = ranking
     return rankings
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from compress.choices import OutputKind
 from compress.hardware import autocast
 from compress.model.outputs import MEASUREMENTS, among, as_choices, likeliest_options
-from compress.model.recording import Batch, real_tokens, recording, source_readers
+from compress.model.recording import Batch, counted_tokens, inputs_of, real_tokens, recording, source_readers
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import Moments
 
@@ -58,7 +58,7 @@ def measure(model: Transformer, batches: Sequence[Batch], inner: bool = True) ->
     generator, device = torch.Generator().manual_seed(0), model.embeddings.words.weight.device
     for batch in batches:
         with recording([*steps, *norms, *outputs]) as calls, autocast("auto", device), tracking_gradients(model):
-            probed = probe(model.architecture.kind, model(**batch).float(), batch["attention_mask"], generator)
+            probed = probe(model.architecture.kind, model(**inputs_of(batch)).float(), counted_tokens(batch), generator)
             states, sums = [calls[step].output.normed for step in steps], [calls[norm].input for norm in norms]
             gradients = torch.autograd.grad(probed, [*states, *sums], materialize_grads=True)
         for step, entry, state, gradient in zip(steps, statistics, states, gradients):

@@ -27,10 +27,14 @@ READER_DAMPING = 0.01
 WRITER_DAMPING = 0.3
 
 
+def can_narrow(sizes: Architecture) -> bool:
+    return not sizes.is_causal
+
+
 def check_width(sizes: Architecture, width: int | None) -> None:
     if (width or 0) > sizes.hidden:
         raise InputError(f"A hidden width of {width} is more than the model's {sizes.hidden}.")
-    if sizes.is_causal and (width or sizes.hidden) < sizes.hidden:
+    if not can_narrow(sizes) and (width or sizes.hidden) < sizes.hidden:
         raise InputError("A model that writes keeps its hidden width. Prune its heads, neurons or layers instead.")
 
 

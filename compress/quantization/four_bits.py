@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from compress.errors import missing_extra
 from compress.model.building import block_matrices, copy
-from compress.model.recording import Batch, real_tokens, recording, source_readers
+from compress.model.recording import Batch, counted_tokens, inputs_of, real_tokens, recording, source_readers
 from compress.model.transformer import Transformer
 from compress.progress import libraries_silenced
 from compress.pruning.algebra import Moments
@@ -76,7 +76,7 @@ def _damage(original: Transformer, rounded: Transformer, batches: Sequence[Batch
     damage = dict.fromkeys(layers, 0.0)
     for batch in batches:
         with recording(layers.values()) as calls, tracking_gradients(original):
-            probed = probe(original.architecture.kind, original(**batch), batch["attention_mask"], generator)
+            probed = probe(original.architecture.kind, original(**inputs_of(batch)), counted_tokens(batch), generator)
             gradients = torch.autograd.grad(probed, [calls[x].output for x in layers.values()], materialize_grads=True)
         for (name, layer), gradient in zip(layers.items(), gradients):
             error: Tensor = rounded.get_parameter(f"{name}.weight") - layer.weight

@@ -27,7 +27,8 @@ def accuracy_against_latency(run: Report) -> str:
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(4.8, 3), layout="constrained")
         axes = figure.subplots()
-        axes.axhline(top - run.max_drop, color=BAD, linestyle="--", linewidth=0.8, label="limit")
+        if run.max_drop is not None:
+            axes.axhline(top - run.max_drop, color=BAD, linestyle="--", linewidth=0.8, label="limit")
         axes.scatter([original_ms], [top], marker="s", s=30, color=INK, label="original")
         for passed, label, colour, fill in ((False, "fails", BAD, PAPER), (True, "passes", GOOD, GOOD)):
             if some := [(x, y) for x, y, candidate in points if candidate.passed == passed]:

@@ -32,6 +32,8 @@ def show_run(run: Run) -> None:
     print(f"\n{before.p50_ms / after.p50_ms:.1f}x the original's speed, on one thread of {run.cpu}.")
     print(f"Judged on {run.judged_on}.")
     print(f"{_drop(comparison)} The bound for unseen text is {run.chosen.verdict.unseen_drop_bound:.2f}.")
+    if other := run.elsewhere:
+        print(f"On {other.examples} built-in inputs of another domain, agreement is {other.agreement:.1f}%.")
     if run.passed:
         print(f"The goal was met. The bundle is {run.path}")
     else:

@@ -3,12 +3,12 @@
 Every choice follows from the job's saved state, so an interrupted search simply goes on.
 """
 
-import shutil
-from collections.abc import Sequence
+import numpy as np
 
 from compress.measure.verdict import SECOND_METRIC_ALLOWANCE
+from compress.pruning.tokens import can_merge, with_merging
 from compress.results import Candidate
-from compress.search.bundling import bundle_student
+from compress.search import goal, rounds
 from compress.search.job import Job
 from compress.search.judging import Judge
 from compress.search.plans import round_width
@@ -18,13 +18,15 @@ from compress.settings import Distill, Prune
 PROBE_SPEEDUP = 2.0
 # A model that writes needs far more of what it has learnt than one that does a narrow task.
 WRITING_PROBE_SPEEDUP = 1.25
+# Merging an image's tokens costs far less than removing weights, so it comes first, up to this fraction.
+MERGING_PROBE_SPEEDUP, MOST_MERGED = 1.5, 0.85
 # A smaller cut is not worth its time, and a larger one loses more than training wins back.
 SMALLEST_CUT, LARGEST_CUT = 1.1, 1.45
 # Training for this many times as long as the probe took to prune cuts its loss by this factor.
-USUAL_TIME, USUAL_RECOVERY = 30, 1.8
+USUAL_TIME, USUAL_RECOVERY = 30, 2.2
 # Loss falls as this power of the time trained, and grows as this power of the speed-up.
 TIME_POWER, SPEED_POWER = 0.2, 1.5
-# Until a pruned model has passed, its progress is weighed from this share of the budget on,
+# Until a pruned model has passed, a near miss is borne until this share of the budget is left,
 DOUBT_SHARE = 0.5
 # and with this share left, hope is given up. Either way, the search goes back to a larger model.
 RETREAT_SHARE = 0.22
@@ -35,45 +37,38 @@ RETREAT_POWER, PROBE_RETREAT_RECOVERY, LATE_RETREAT_RECOVERY = 0.75, 1.3, 0.8
 REFITTING_SHARE, MOST_REFITTING = 0.08, 4
 # The width falls as this power of the speed-up. Every rotation costs some accuracy, so only large steps pay.
 WIDTH_POWER, SMALLEST_NARROWING = 0.7, 2
-ROUNDS = 9
-STARTING_AND_ENDING_SECONDS = 7
+# Below this width a table no longer tells its words apart, which only a model with this speed-up to spare can afford.
+TIGHT_WIDTH, TIGHT_SPEEDUP = 256, 4
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
 PRUNING_PER_JUDGING = 4
 
 
 def search(job: Job, judge: Judge) -> None:
-    state = job.state
-    if not state.candidates:
-        _add_candidate(job, judge)
-    # The closing timings and files grow with the model, as judging its INT8 did.
-    until = job.clock.budget - STARTING_AND_ENDING_SECONDS - state.judging_seconds[0]
+    state, until = job.state, rounds.begin(job, judge)
     while True:
         judging, left = state.judging_seconds[-1], until - job.clock.spent
         unjudged = state.candidates[-1].stages < len(state.history)
         if unjudged and not _is_probing(job) and isinstance(state.history[-1].stage, Prune) and left > judging:
-            _train_a_round(job, until - judging, judging)
+            rounds.train_a_round(job, until)
         elif unjudged:
-            _add_candidate(job, judge)
+            rounds.add_candidate(job, judge)
         elif (gentler := _retreat(job, left)) is not None:
             job.clock.say("That size is out of reach in the time left. Going back to a larger model")
             _go_back(job, gentler)
         elif (halfway := _halfway_back(job, left)) is not None:
             job.clock.say("That cut was too deep. Trying half of it")
-            job.rewind(best(state.candidates).stages)
+            job.rewind(_best(job).stages)
             job.prune(_cut_to(job, halfway))
         elif (cut := _next_cut(job, left)) is not None:
             job.prune(cut)
         elif state.history and left > 2 * judging and not _is_at_the_floor(job):
-            _train_a_round(job, until - judging, judging)
+            rounds.train_a_round(job, until)
         else:
             return
 
 
-def best(candidates: Sequence[Candidate]) -> Candidate:
-    """Return the fastest that passed, the most accurate of equals, or else the one that came closest."""
-    if passed := [candidate for candidate in candidates if candidate.passed]:
-        return min(passed, key=lambda candidate: (candidate.table_ms, candidate.verdict.unseen_drop_bound))
-    return min(candidates, key=lambda c: max(c.verdict.unseen_drop_bound, c.comparison.drop or 0))
+def _best(job: Job) -> Candidate:
+    return goal.best(job.state.candidates, job.recipe)
 
 
 def _is_probing(job: Job) -> bool:
@@ -98,13 +93,14 @@ def _reach(job: Job, left: float) -> float:
 def _retreat(job: Job, left: float) -> float | None:
     """Return the speed-up to go back to, if nothing pruned has passed and this size is not going to."""
     state, share = job.state, left / job.clock.budget
-    if not state.history or best(state.candidates).stages > 0:
+    if not state.history or _best(job).stages > 0:
         return None
     if left < 1.5 * state.probe_seconds + 4 * state.judging_seconds[0]:
         return None
     reach, is_trained = _reach(job, left), isinstance(state.history[-1].stage, Distill)
-    hopeless = is_trained and (share < RETREAT_SHARE or (share < DOUBT_SHARE and reach < 1))
-    if not (reach < 1 / SMALLEST_CUT if _is_probing(job) else hopeless) or _speedup(job) <= SMALLEST_CUT:
+    is_far = reach < 1 / SMALLEST_CUT and (is_trained or _is_probing(job))
+    is_late = is_trained and (share < RETREAT_SHARE or (share < DOUBT_SHARE and reach < 1))
+    if not (is_far or is_late) or _speedup(job) <= SMALLEST_CUT:
         return None
     room = min(_headroom(job), 1) * (PROBE_RETREAT_RECOVERY if _is_probing(job) else LATE_RETREAT_RECOVERY)
     return max(1 + (_speedup(job) - 1) * room**RETREAT_POWER, SMALLEST_CUT)
@@ -112,7 +108,7 @@ def _retreat(job: Job, left: float) -> float | None:
 
 def _halfway_back(job: Job, left: float) -> float | None:
     """Return a speed-up between the best so far and this one, if this one is not going to pass."""
-    state, leader, latest = job.state, best(job.state.candidates), job.state.candidates[-1]
+    state, leader, latest = job.state, _best(job), job.state.candidates[-1]
     if leader.stages == 0 or latest.passed or left < state.probe_seconds + 6 * state.judging_seconds[-1]:
         return None
     cut = leader.table_ms / latest.table_ms
@@ -129,7 +125,7 @@ def _go_back(job: Job, speedup: float) -> None:
 
 def _headroom(job: Job) -> float:
     """How many times over the latest candidate's loss fits in the limit. Loss grows about as fast as speed."""
-    return job.recipe.max_drop / max(_loss(job.state.candidates[-1]), 1e-6)
+    return job.recipe.drop_limit / max(_loss(job.state.candidates[-1]), 1e-6)
 
 
 def _loss(candidate: Candidate) -> float:
@@ -145,8 +141,10 @@ def _next_cut(job: Job, left: float) -> Prune | None:
     if _is_at_the_floor(job):
         return None
     if not state.history:
-        probe = WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else PROBE_SPEEDUP
-        return Prune(speedup=max(min(probe, round(_fastest_possible(job), 3)), 1))
+        probe = MERGING_PROBE_SPEEDUP if can_merge(job.teacher.model.architecture) else PROBE_SPEEDUP
+        return _aim_at(
+            job, min(WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else probe, _fastest_possible(job))
+        )
     if _is_probing(job):
         factor = min(_reach(job, left), LARGEST_CUT)
     else:
@@ -157,18 +155,30 @@ def _next_cut(job: Job, left: float) -> Prune | None:
     return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)), _speedup(job) * _reach(job, left))
 
 
+def _aim_at(job: Job, speedup: float) -> Prune:
+    original, table = job.teacher.model.architecture, job.latency_table
+    aim = Prune(speedup=max(round(speedup, 3), 1))
+    if not can_merge(original):
+        return aim
+    fractions = np.arange(0, MOST_MERGED + 1e-9, 0.05).round(2).tolist()
+    enough = (x for x in fractions if table.model_ms(original) >= speedup * table.model_ms(with_merging(original, x)))
+    return aim.model_copy(update={"merge": next(enough, MOST_MERGED)})
+
+
 def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
     """Narrowing keeps every unit that is left, so it may go past `speedup`. It must not go past what is `in_reach`."""
     original, current, table = job.teacher.model.architecture, job.student.model.architecture, job.latency_table
-    aim = Prune(speedup=max(round(speedup, 3), 1))
+    aim = _aim_at(job, speedup)
     if not job.state.steps_done:
         times = REFITTING_SHARE * job.clock.left / job.state.probe_seconds
         aim = aim.model_copy(update={"tokens": int(aim.tokens * min(max(times, 1), MOST_REFITTING))})
     width = round_width(original.hidden / max(speedup**WIDTH_POWER, SMALLEST_NARROWING))
     # A narrow state could not span the space that vectors, or a vocabulary's logits, have to stay in.
+    # An image's tokens are merged instead.
     if (
-        speedup < SMALLEST_CUT * PROBE_SPEEDUP
+        speedup < (TIGHT_SPEEDUP if width < TIGHT_WIDTH else SMALLEST_CUT * PROBE_SPEEDUP)
         or original.kind in ("vector", "tokens")
+        or aim.merge is not None
         or width * SMALLEST_NARROWING > current.hidden
     ):
         return aim
@@ -190,36 +200,3 @@ def _fastest_possible(job: Job) -> float:
 
 def _is_at_the_floor(job: Job) -> bool:
     return _speedup(job) * SMALLEST_CUT > _fastest_possible(job)
-
-
-def _train_a_round(job: Job, until: float, judging: float) -> None:
-    """Rounds shorten towards the end, which gives the last size several chances to pass."""
-    job.prepare_lessons()
-    left = until - job.clock.spent
-    seconds = max(min(job.clock.budget / ROUNDS, left / 3), 4 * judging)
-    job.distill(until=until if left - seconds < 4 * judging else job.clock.spent + seconds)
-
-
-def _add_candidate(job: Job, judge: Judge) -> None:
-    state, began = job.state, job.clock.spent
-    if state.history:
-        original_ms, ms = (job.latency_table.model_ms(c.model.architecture) for c in (job.teacher, job.student))
-        name = f"{original_ms / ms:.1f}x after {state.steps_done:,} steps"
-        state.probe_seconds = state.probe_seconds or state.history[0].seconds
-        candidate = judge.assess(name, bundle_student(job, job.quantization), ms)
-        state.candidates[0].table_ms = original_ms
-    else:
-        candidate = judge.assess("INT8", job.quantized_teacher)
-    state.candidates.append(candidate)
-    state.judging_seconds.append(job.clock.spent - began)
-    job.save()
-    leader, verdict = best(state.candidates), candidate.verdict
-    outcome = f"passes, bound {verdict.unseen_drop_bound:.2f}" if candidate.passed else f"fails: {verdict.failures[-1]}"
-    job.clock.say(f"Candidate {candidate.name}: {candidate.comparison.agreement:.1f}% agreement, {outcome}")
-    if leader is candidate and candidate.passed:
-        job.clock.say(f"The best so far is {judge.bundle(leader)}")
-    for other in state.candidates:
-        # The INT8 original is kept for the closing table, the probe to go back to, and the latest to go on from.
-        if other is not leader and other.stages not in (0, 1, len(state.history)):
-            shutil.rmtree(judge.bundle(other), ignore_errors=True)
-            shutil.rmtree(job.folder / f"checkpoint-{other.stages}", ignore_errors=True)

@@ -1,5 +1,6 @@
 """Writing a run's folder: the chosen bundle and checkpoint, the report, and the recipe that repeats it."""
 
+import math
 import shutil
 
 from compress.folders import REPORT_FILE, Output
@@ -9,11 +10,10 @@ from compress.measure.machine import cpu_name
 from compress.recipe import dump
 from compress.reporting.page import render
 from compress.results import Candidate, Report, Row, Run
+from compress.search.goal import curve
 from compress.search.job import Job
-from compress.search.judging import Judge
+from compress.search.judging import TIMED_TOKENS, Judge
 from compress.settings import Quantize
-
-TIMED_TOKENS = 1500
 
 
 def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None, output: Output) -> Run:
@@ -28,17 +28,20 @@ def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None,
         "stages": stages,
         "budget": None,
         "judged_rows": len(judge.rows.judged.units),
-        "lessons": job.state.lessons,
         "latency_table": job.state.latency_table,
     }
     recipe = dump(job.recipe.model_copy(update=repeating), output.path)
     (output.staged / "recipe.yaml").write_text(recipe, encoding="utf-8")
     tried = job.state.candidates + job.state.abandoned
+    _keep_curve(job, tried, chosen, output)
     report = Report(
         passed=chosen.passed,
-        max_drop=job.recipe.max_drop,
+        max_drop=job.recipe.drop_limit if math.isfinite(job.recipe.drop_limit) else None,
+        max_size=job.recipe.max_size,
+        max_latency=job.recipe.max_latency,
         judged_on=judge.description,
         chosen=chosen,
+        elsewhere=judge.elsewhere(judge.bundle(chosen)),
         table=_table(job, judge, chosen),
         download_mb=download_bytes(output.staged / name) / 1e6,
         model=describe_checkpoint(checkpoint),
@@ -54,6 +57,17 @@ def finish(job: Job, judge: Judge, chosen: Candidate, quantize: Quantize | None,
     (output.staged / REPORT_FILE).write_text(report.model_dump_json(indent=2), encoding="utf-8")
     (output.staged / "report.html").write_text(render(report), encoding="utf-8")
     return Run(**dict(report), path=output.shown / name)
+
+
+def _keep_curve(job: Job, tried: list[Candidate], chosen: Candidate, output: Output) -> None:
+    on_curve = curve(tried)
+    for candidate in tried:
+        if candidate is chosen:
+            candidate.checkpoint = "checkpoint"
+        elif candidate.checkpoint and candidate in on_curve:
+            shutil.copytree(job.folder / candidate.checkpoint, output.staged / candidate.checkpoint)
+        else:
+            candidate.checkpoint = None
 
 
 def _table(job: Job, judge: Judge, chosen: Candidate) -> list[Row]:

@@ -11,7 +11,8 @@ from compress.data.examples import Examples
 from compress.devices.connection import Here
 from compress.distillation import students
 from compress.distillation.augmentation import Augmenter, Varied, batch_of, in_batches
-from compress.distillation.lessons import REUSE, Lesson, Lessons
+from compress.distillation.choosing import Chooser
+from compress.distillation.lessons import REUSE, SAMPLE_BATCH_TOKENS, Lesson, Lessons
 from compress.distillation.media import ImageAugmenter, SoundAugmenter
 from compress.distillation.stage import Stop, distill
 from compress.distillation.writing import TextPrompts, WritingAugmenter
@@ -37,10 +38,8 @@ from compress.tasks import task_of
 from edge_runtime import TextModel
 from edge_runtime.text import Text
 
-SAMPLE_BATCH_TOKENS = 1024
-TARGET_SAMPLE_TOKENS = 12_000
-# Of the time that is left when the first lesson is needed.
-TEACHER_SHARE = 0.2
+# Of a stage of training.
+TEACHER_SHARE = 0.35
 # A cache too small to be worth reusing costs more accuracy than it saves time.
 FEWEST_LESSONS = 32
 
@@ -70,6 +69,8 @@ class Job:
         state = self.state
         state.abandoned += [c.model_copy(update={"abandoned": True}) for c in state.candidates if c.stages > stages]
         state.candidates = [candidate for candidate in state.candidates if candidate.stages <= stages]
+        for stage in range(stages, len(state.history)):
+            shutil.rmtree(self.folder / "lessons" / str(stage), ignore_errors=True)
         del state.history[stages:]
         self.student = self.checkpoint_after(stages)
         self.save()
@@ -130,33 +131,34 @@ class Job:
         model = prune(self.student.model, self.sample(settings.tokens), settings, original, table)
         self._finish(settings, self.student.with_model(model))
 
-    def distill(self, steps: float = math.inf, until: float = math.inf) -> None:
+    def distill(self, steps: float = math.inf, until: float = math.inf, lessons: int | None = None) -> None:
         """Train for so many steps, or until the clock reads `until`."""
         self._begin(None)
-        model, taken = self.train(self.student.model, Stop(steps, until), self.recipe.training.learning_rate)
-        self._finish(Distill(steps=taken), self.student.with_model(model))
+        model, taken = self.train(self.student.model, Stop(steps, until), self.recipe.training.learning_rate, lessons)
+        self._finish(Distill(steps=taken, lessons=self.state.lessons), self.student.with_model(model))
 
-    def train(self, model: Transformer, stop: Stop, learning_rate: float | None) -> tuple[Transformer, int]:
-        available, first = self.state.lessons, self.state.steps_done
-        assert available is not None, "prepare_lessons comes first"
-        settings = self.recipe.training.model_copy(update={"learning_rate": learning_rate})
-        translate = self._translation()
-        progress_file = self.folder / f"training-{len(self.state.history)}.safetensors"
-
-        def lesson_for(step: int) -> Lesson:
-            return translate(self._lessons.for_step(first + step, available))
-
-        return distill(model, lesson_for, settings, stop, self.clock, progress_file, self.save)
-
-    def prepare_lessons(self, steps: float = math.inf) -> None:
-        """Have the teacher answer enough for this many steps, or as much as a share of the budget allows."""
+    def train(
+        self, model: Transformer, stop: Stop, learning_rate: float | None, lessons: int | None = None
+    ) -> tuple[Transformer, int]:
+        earlier = [getattr(record.stage, "lessons", 0) for record in self.state.history]
         if self.state.lessons is None:
-            self.clock.say("The teacher is answering augmented text")
-            enough = steps if math.isinf(steps) else max(math.ceil(steps / REUSE), min(steps, FEWEST_LESSONS))
-            until = self.clock.spent + TEACHER_SHARE * self.clock.left
-            sample = self.sample(TARGET_SAMPLE_TOKENS, for_teacher=True)
-            self.state.lessons = self._lessons.prepare(sample, self.clock, self.recipe.lessons or enough, until)
+            self.state.lessons = self._prepare_lessons(stop, lessons, fewest=0 if any(earlier) else 1)
             self.save()
+        course, translate = self._lessons.course([*earlier, self.state.lessons]), self._translation()
+        settings = self.recipe.training.model_copy(update={"learning_rate": learning_rate})
+        progress_file = self.folder / f"training-{len(earlier)}.safetensors"
+        return distill(model, lambda n: translate(course(n)), settings, stop, self.clock, progress_file, self.save)
+
+    def _prepare_lessons(self, stop: Stop, wanted: float | None, fewest: int) -> int:
+        """Have the teacher answer enough for the steps, or as much as its share of the time allows."""
+        wanted = max(stop.steps / REUSE, min(stop.steps, FEWEST_LESSONS)) if wanted is None else wanted
+        until = self.clock.spent + TEACHER_SHARE * (stop.seconds - self.clock.spent)
+
+        def enough(done: int) -> bool:
+            return done >= fewest and (done >= wanted or self.clock.spent >= until)
+
+        chooser = Chooser(self.student.model, self.teacher.model, self._translation())
+        return self._lessons.prepare(len(self.state.history), chooser, self.clock, enough)
 
     @cached_property
     def _lessons(self) -> Lessons:
@@ -172,12 +174,10 @@ class Job:
             return lambda lesson: lesson
         return lambda lesson: students.retokenize(lesson, teacher, student)
 
-    def sample(self, tokens: int, for_teacher: bool = False) -> list[Batch]:
+    def sample(self, tokens: int) -> list[Batch]:
         """Return fresh rows for each stage, since a model refitted on some rows looks too good on them."""
-        stage = 0 if for_teacher else 1 + len(self.state.history)
-        rows = self.augmenter.rows(tokens, self.recipe.seed, 1, stage)
-        batches = list(map(batch_of, in_batches(rows, SAMPLE_BATCH_TOKENS)))
-        return batches if for_teacher else list(map(self._translation(), batches))
+        rows = self.augmenter.rows(tokens, self.recipe.seed, 1, 1 + len(self.state.history))
+        return list(map(self._translation(), map(batch_of, in_batches(rows, SAMPLE_BATCH_TOKENS))))
 
     def _begin(self, message: str | None) -> None:
         if message:
@@ -190,6 +190,7 @@ class Job:
         self.student = student
         seconds, parameters = self.clock.spent - self._stage_began, count_parameters(student.model)
         self.state.history.append(Record(stage=stage, seconds=seconds, parameters=parameters))
+        self.state.lessons = None
         self.save()
         (self.folder / f"training-{done}.safetensors").unlink(missing_ok=True)
         if done not in [candidate.stages for candidate in self.state.candidates]:
@@ -216,9 +217,9 @@ def working(
     try:
         job.save()
         yield job
-    except InputError:
-        shutil.rmtree(output.job)
-        raise
-    except BaseException:
-        log.warning(f"The work so far is in {output.job}. The same command goes on from there.")
+    except BaseException as error:
+        if isinstance(error, InputError) and not state.history:
+            shutil.rmtree(output.job)
+        else:
+            log.warning(f"The work so far is in {output.job}. The same command goes on from there.")
         raise

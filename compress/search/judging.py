@@ -18,12 +18,13 @@ from compress.measure.timing import time_calls
 from compress.measure.verdict import judge
 from compress.model.checkpoint import Checkpoint
 from compress.quantization.stage import Quantized
-from compress.results import Candidate, Latency
+from compress.results import Candidate, Comparison, Latency
+from compress.search.goal import excesses
 from compress.search.job import Job
 from compress.search.splitting import Split
 
 WATCHED_ROWS = 2 * CLASS_ROWS
-CANDIDATE_TIMED_TOKENS = 1000
+TIMED_TOKENS, CANDIDATE_TIMED_TOKENS = 1500, 1000
 # Writing a token takes about this many times as long as reading one.
 STEP_COST = 4
 
@@ -65,16 +66,24 @@ class Judge:
         comparison = self.reference.compare_model(model)
         if self._watched is not None:
             comparison.collapsed = sorted({*comparison.collapsed, *self._watched.compare_model(model).collapsed})
-        return Candidate(
+        candidate = Candidate(
             name=name,
             stages=len(job.state.history),
             comparison=comparison,
-            verdict=judge(comparison, job.recipe.max_drop, self.reference.task.estimate_share),
+            verdict=judge(comparison, job.recipe.drop_limit, self.reference.task.estimate_share),
             table_ms=table_ms,
             relative_latency=self._relative_latency(folder),
+            latency_ms=job.recipe.max_latency and self.latencies([folder], TIMED_TOKENS)[0].p50_ms,
             size_mb=folder_bytes(folder) / 1e6,
             layers=layers,
         )
+        candidate.verdict.failures += [words for words, times in excesses(candidate, job.recipe).items() if times > 1]
+        return candidate
+
+    def elsewhere(self, bundle: Path) -> Comparison:
+        original, examples = edge_runtime.load(self.original), self.reference.task.own_examples()
+        examples = replace(examples, options={**examples.options, **self.rows.judged.options})
+        return Reference.of(original, examples).compare_model(edge_runtime.load(bundle))
 
     def latencies(self, bundles: Sequence[Path], tokens: int) -> list[Latency]:
         """Time bundles side by side, on judging rows of about this many tokens in all."""

@@ -18,7 +18,6 @@ WIDTH_STEP = 32
 
 
 def follow(job: Job, stages: Sequence[Student | Prune | Distill]) -> None:
-    steps = sum(stage.steps for stage in stages if isinstance(stage, Distill))
     for stage in stages:
         if isinstance(stage, Prune):
             job.check_aim(stage)
@@ -28,15 +27,13 @@ def follow(job: Job, stages: Sequence[Student | Prune | Distill]) -> None:
         elif isinstance(stage, Prune):
             job.prune(stage)
         else:
-            job.prepare_lessons(steps)
-            job.distill(stage.steps)
+            job.distill(stage.steps, lessons=stage.lessons)
 
 
 def teach(job: Job, start: Student | Prune, steps: float, until: float) -> None:
     """Make a student in one go, then train it."""
     follow(job, [start])
     if len(job.state.history) == 1:
-        job.prepare_lessons(steps)
         job.distill(steps, until)
 
 
@@ -50,7 +47,6 @@ def prune_gradually(job: Job, aim: Prune, until: float) -> None:
         arrived = bool(prunings) and prunings[-1].stage == aim
         untrained = bool(history) and isinstance(history[-1].stage, Prune)
         if untrained and job.clock.spent < until and (arrived or _has_time(job, prunings[-1].seconds, until)):
-            job.prepare_lessons()
             shares = 1 if arrived else planned - len(prunings) + LAST_ROUND_SHARES
             job.distill(until=job.clock.spent + (until - job.clock.spent) / shares)
         if arrived:
@@ -93,6 +89,7 @@ def _part_way(aim: Prune, progress: float) -> Prune:
             "speedup": aim.speedup and aim.speedup**progress,
             "heads": aim.heads and min(fraction(aim.heads), aim.heads),
             "ffn": aim.ffn and min(fraction(aim.ffn), aim.ffn),
+            "merge": aim.merge and aim.merge * progress,
             "sparsity": sparsity,
         }
     )

@@ -8,7 +8,7 @@ from compress.choices import Metric
 from compress.data.examples import Examples
 from compress.errors import InputError
 from compress.measure.verdict import FEWEST_ROWS
-from compress.model.building import block_matrices
+from compress.model.building import block_weights
 from compress.model.checkpoint import Checkpoint
 from compress.recipe import Recipe
 from compress.tasks import task_of
@@ -53,7 +53,6 @@ def split(data: Examples, held: Examples | None, model: Checkpoint, recipe: Reci
 def _affordable(pool: Examples, model: Checkpoint, seconds: float) -> int:
     sample = pool.set_aside(256, seed=0)
     tokens = sum(len(row.ids) for row in model.interface.encoder.encode(task_of(model.interface).inputs(sample)))
-    products = sum(layer.weight.numel() for layer in block_matrices(model.model).values())
-    rows = seconds * JUDGED_PRODUCTS_PER_SECOND / max(products * tokens / len(sample.units), 1)
+    rows = seconds * JUDGED_PRODUCTS_PER_SECOND / max(block_weights(model.model) * tokens / len(sample.units), 1)
     fewest = np.clip(FEWEST_ROWS_STRETCH * rows, FEWEST_ROWS, JUDGED_ROWS[0])
     return int(np.clip(rows, fewest, JUDGED_ROWS[1]))

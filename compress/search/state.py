@@ -26,12 +26,13 @@ class State(BaseModel):
     fingerprint: str
     spent: float = 0
     lessons: int | None = None
+    """How many the stage in hand has, once the teacher is done with them."""
     latency_table: LatencyTable | None = None
     history: list[Record] = []
     candidates: list[Candidate] = []
     abandoned: list[Candidate] = []
     probe_seconds: float = 0
-    """How long a search's first pruning took."""
+    """How long a search's first pruning took, or as long as judging if it only merged tokens."""
     judging_seconds: list[float] = []
     """How long each candidate took to build and judge."""
 

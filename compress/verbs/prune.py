@@ -24,6 +24,7 @@ def prune(
     heads: float | None = None,
     ffn: float | None = None,
     hidden: int | None = None,
+    merge: float | None = None,
     sparsity: float | None = None,
     pattern: Pattern | None = None,
     target: Target | None = None,
@@ -41,7 +42,7 @@ def prune(
         raise InputError("--speedup is priced by a CPU's kernels. For a GPU, give --heads, --ffn or --hidden.")
     fraction = 0.5 if sparsity is None and pattern == "2:4" else sparsity or None
     zeros = given({"fraction": fraction, "pattern": pattern}) or None
-    aims = given({"speedup": speedup, "heads": heads, "ffn": ffn, "hidden": hidden, "sparsity": zeros})
+    aims = given({"speedup": speedup, "heads": heads, "ffn": ffn, "hidden": hidden, "merge": merge, "sparsity": zeros})
     with checking("Pruning"):
         aim = Prune.model_validate(aims) if aims or recipe.languages is None else None
     check_exists(data, eval)

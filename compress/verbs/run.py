@@ -7,6 +7,7 @@ from compress.data.opening import check_exists
 from compress.distillation.team import led_by_rank_zero
 from compress.errors import InputError
 from compress.folders import Output
+from compress.measure.machine import cpu_name
 from compress.pruning.latency_table import read_latency_table
 from compress.recipe import SUFFIXES, Recipe, override, read_fields, refuse_programs
 from compress.results import Run
@@ -24,6 +25,8 @@ def run(
     out: str | Path,
     eval: Data | None = None,
     max_drop: float | None = None,
+    max_size: float | None = None,
+    max_latency: float | None = None,
     budget: Duration | None = None,
     metric: Metric | None = None,
     target: Target | None = None,
@@ -35,6 +38,7 @@ def run(
 ) -> Run:
     """Search for the fastest bundle within `max_drop` and `budget`, or follow a recipe's stages and judge the result.
 
+    Given `max_size` in MB or `max_latency` in milliseconds, it searches for the most accurate bundle that fits.
     `model` may be a recipe's YAML file, which the other arguments and the `KEY=VALUE` items of `set` override.
     """
     from_recipe = isinstance(model, str | Path) and Path(model).suffix.lower() in SUFFIXES
@@ -48,6 +52,8 @@ def run(
         "data": _as_path(data),
         "eval": _as_path(eval),
         "max_drop": max_drop,
+        "max_size": max_size,
+        "max_latency": max_latency,
         "budget": budget,
         "metric": metric,
     }
@@ -80,6 +86,8 @@ def _check(recipe: Recipe, model: Model, data: Data | None) -> None:
         raise InputError("run needs example inputs. Give a file of them with --data.")
     if recipe.target == "cuda":
         raise InputError("run searches by CPU latency. For a GPU, use: compress quantize CHECKPOINT --target cuda")
+    if recipe.stages is None and recipe.max_latency and recipe.latency_table and recipe.latency_table.cpu != cpu_name():
+        raise InputError("--max-latency is timed on this machine, so it cannot go with another CPU's latency table.")
     if recipe.stages is not None and recipe.budget is not None:
         raise InputError("A recipe with stages takes as long as their steps do. Leave out the budget, or the stages.")
 
@@ -87,7 +95,7 @@ def _check(recipe: Recipe, model: Model, data: Data | None) -> None:
 def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: Output) -> Run:
     original, clock = source.checkpoint, source.clock
 
-    from compress.search import descent, plans
+    from compress.search import descent, fitting, goal, plans
     from compress.search.bundling import bundle_student
     from compress.search.finishing import finish
     from compress.search.job import working
@@ -108,8 +116,8 @@ def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: 
             method: Method = "dynamic" if teacher.interface.writes else "mixed"
             plain, job.quantization = job.quantization, Quantize(method=method, target=recipe.target)
             judge = Judge(job, rows, original)
-            descent.search(job, judge)
-            chosen = descent.best(job.state.candidates)
+            (fitting if recipe.must_fit else descent).search(job, judge)
+            chosen = goal.best(job.state.candidates, recipe)
             return finish(job, judge, chosen, job.quantization if chosen.stages else plain, output)
         quantize = next((stage for stage in recipe.stages if isinstance(stage, Quantize)), None)
         if quantize is not None and recipe.target != "cpu":

@@ -11,6 +11,8 @@ from safetensors.torch import load_file
 import compress
 import edge_runtime
 from compress import recipe
+from compress.data.samples import own_sentences
+from compress.folders import Output
 from compress.results import Verdict
 from compress.search.judging import Judge
 
@@ -28,7 +30,7 @@ def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_cl
     assert "The goal was met" in outcome.out
     assert " left] " in outcome.err
     assert [path.name for path in Path().iterdir()] == ["out"]
-    assert {path.name for path in Path("out").iterdir()} == {
+    assert {path.name for path in Path("out").iterdir()} - {"curve"} == {
         "bundle",
         "checkpoint",
         "report.json",
@@ -39,6 +41,15 @@ def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_cl
     assert report["chosen"]["table_ms"] < report["candidates"][0]["table_ms"]
     assert report["chosen"]["comparison"]["score"] == compress.eval("out/bundle", dev).score
     assert edge_runtime.load("out/bundle")("good1 good2 word3")["label"] == "positive"
+
+    assert report["elsewhere"]["examples"] == len(own_sentences())
+
+    kept = [c for c in report["candidates"] if c["checkpoint"]]
+    assert len(kept) > 1
+    assert {f"out/{c['checkpoint']}" for c in kept} == {"out/checkpoint", *map(str, Path().glob("out/curve/*"))}
+    other = next(c for c in kept if c["checkpoint"] != "checkpoint")
+    assert compress.eval(f"out/{other['checkpoint']}", dev).score == pytest.approx(other["comparison"]["score"], abs=3)
+    Output("out", overwrite=True)
 
     assert "budget" not in yaml.safe_load(Path("out/recipe.yaml").read_text())
     assert cli("run", "out/recipe.yaml", "--out", "again").code == 0
