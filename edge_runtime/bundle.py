@@ -6,6 +6,7 @@ from pathlib import Path
 from edge_runtime.answering import QuestionAnswerer
 from edge_runtime.cache import Decoder
 from edge_runtime.classification import MultiLabelClassifier, Regressor, Reranker, TextClassifier
+from edge_runtime.detection import Detector
 from edge_runtime.embedding import Embedder
 from edge_runtime.filling import MaskFiller
 from edge_runtime.generation import Generator, Summarizer, TextToText, Translator
@@ -13,6 +14,7 @@ from edge_runtime.graph import Graph, OnnxGraph
 from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, BundleError, opening, read_manifest
 from edge_runtime.model import TextModel
 from edge_runtime.speech import Transcriber
+from edge_runtime.spelling import Speller
 from edge_runtime.tagging import Tagger
 from edge_runtime.tensors import TensorModel
 from edge_runtime.vision import ImageClassifier, ImageEmbedder
@@ -20,10 +22,9 @@ from edge_runtime.zero_shot import ZeroShotClassifier
 
 _CLASSIFIERS = (TextClassifier, MultiLabelClassifier, Regressor, Reranker, ZeroShotClassifier)
 _GENERATORS = (Generator, TextToText, Translator, Summarizer, Transcriber)
-_OF_IMAGES = (ImageClassifier, ImageEmbedder)
+_OTHERS = (ImageClassifier, ImageEmbedder, Detector, Speller, TensorModel)
 TASKS: dict[str, type[TextModel]] = {
-    kind.task: kind
-    for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS, *_OF_IMAGES, TensorModel)
+    kind.task: kind for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS, *_OTHERS)
 }
 
 

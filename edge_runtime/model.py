@@ -23,7 +23,7 @@ class TextModel:
 
     def __init__(self, graph: Graph, encoder: TextEncoder, labels: Sequence[str], settings: Settings) -> None:
         self.graph, self.encoder, self.labels, self.settings = graph, encoder, list(labels), settings
-        self.batch_tokens = getattr(graph, "batch_tokens", BATCH_TOKENS)
+        self.batch_tokens = 1 if settings.get("rows_alone") else getattr(graph, "batch_tokens", BATCH_TOKENS)
 
     @classmethod
     def encoder_for(cls, tokenizer_json: str, max_length: int, settings: Settings) -> TextEncoder:

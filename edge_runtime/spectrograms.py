@@ -29,14 +29,7 @@ class SoundEncoder(TextEncoder):
         return [self.row(part) for sound in texts for part in self.windows(read_sound(sound, self.rate))]
 
     def windows(self, samples: np.ndarray) -> Iterator[np.ndarray]:
-        searched = int(self.window * CUTTING_SHARE)
-        pause = min(int(PAUSE_SECONDS * self.rate), searched // 2)
-        while len(samples) > self.window:
-            energy = np.square(samples[self.window - searched : self.window], dtype=float).cumsum()
-            cut = self.window - searched + int((energy[pause:] - energy[:-pause]).argmin()) + pause // 2
-            yield samples[:cut]
-            samples = samples[cut:]
-        yield samples
+        return cut_at_pauses(samples, self.window, self.rate)
 
     def row(self, samples: np.ndarray) -> Tokens:
         padded = np.pad(np.pad(samples, (0, self.window - len(samples))), self.frame // 2, "reflect")
@@ -49,6 +42,17 @@ class SoundEncoder(TextEncoder):
         return Tokens(
             [0] * self.max_length, [0] * self.max_length, features=(levels.clip(min=levels.max() - 8) + 4) / 4
         )
+
+
+def cut_at_pauses(samples: np.ndarray, window: int, rate: int) -> Iterator[np.ndarray]:
+    searched = int(window * CUTTING_SHARE)
+    pause = min(int(PAUSE_SECONDS * rate), searched // 2)
+    while len(samples) > window:
+        energy = np.square(samples[window - searched : window], dtype=float).cumsum()
+        cut = window - searched + int((energy[pause:] - energy[:-pause]).argmin()) + pause // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield samples
 
 
 @cache

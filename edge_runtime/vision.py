@@ -25,7 +25,7 @@ _PIXELS_AT_ONCE = 32
 
 
 class ImageEncoder:
-    """Resizes an image, and keeps its centre."""
+    """Resizes an image, and keeps its centre if there is a `crop`."""
 
     def __init__(self, max_length: int, settings: Settings) -> None:
         self.max_length, self.settings = max_length, settings
@@ -37,9 +37,19 @@ class ImageEncoder:
         return Tokens([0] * self.max_length, [0] * self.max_length, features=pixels)
 
     def pixels(self, image: np.ndarray) -> np.ndarray:
-        size, shorter = self.settings["resize"], min(image.shape[:2])
-        size = [int(size * side / shorter) for side in image.shape[:2]] if isinstance(size, int) else size
-        return resize(image, size, self.settings["crop"], self.settings["filter"])
+        size = self.settings["resize"]
+        size = _in_proportion(image.shape[:2], size, self.settings.get("longest")) if isinstance(size, int) else size
+        return resize(image, size, self.settings["crop"] or size, self.settings["filter"])
+
+
+def _in_proportion(shape: Sequence[int], shortest: float, longest: int | None) -> list[int]:
+    """The sides are rounded as transformers rounds them."""
+    shorter, longer = sorted(shape)
+    if longest is not None and longer / shorter * shortest > longest:
+        shortest = longest * shorter / longer
+    if round(shortest) == shorter:
+        return list(shape)
+    return [max(round(shortest), 1) if side == shorter else int(shortest * side / shorter) for side in shape]
 
 
 def resize(image: np.ndarray, size: Sequence[int], crop: Sequence[int], kind: str) -> np.ndarray:

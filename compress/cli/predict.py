@@ -65,4 +65,5 @@ def _line(answer: Any) -> str:
         for key in ("label", "word", "entity_group", "answer", "token_str")
         if key in answer
     ]
-    return "\t".join([*words, f"{answer['score']:.4f}", *["(input was cut)"] * ("truncated" in answer)])
+    corners = map(str, answer.get("box", {}).values())
+    return "\t".join([*words, f"{answer['score']:.4f}", *corners, *["(input was cut)"] * ("truncated" in answer)])

@@ -29,7 +29,7 @@ class MediaFile(str):
 
 
 def require_decoders() -> None:
-    if not all(map(find_spec, ("PIL", "soundfile", "soxr", "jiwer"))):
+    if not all(map(find_spec, ("PIL", "soundfile", "soxr", "jiwer", "pycocotools"))):
         raise missing_extra("media", "A model of images or speech")
 
 

@@ -29,7 +29,6 @@ from edge_runtime.manifest import (
     opening,
     read_manifest,
 )
-from edge_runtime.text import pad
 
 REFERENCES = 10
 REFERENCE_DECODING = {"max_new_tokens": 4, "num_beams": 1, "do_sample": False}
@@ -85,7 +84,7 @@ class Exported:
             raw = next(model.logits_along(model.start(str(texts[0])), rows[1].ids))
             answers = model(map(str, texts), **REFERENCE_DECODING)
         else:
-            raw, answers = model.graph.run(pad(rows))[model.raw_output], model(texts)
+            raw, answers = np.concatenate(model.output(model.raw_output, rows), axis=None), model(texts)
         if not np.isfinite(raw).all():
             raise CompressError(f"The {self.precision} model gives NaN, so no bundle was written.")
         return [{"text": x, "ids": row.ids, "answer": y} for x, row, y in zip(texts, rows, answers)]

@@ -1,6 +1,6 @@
 """Small edits to ONNX graphs that exporting and quantizing share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ OPSET = 21
 RUNTIME_DOMAIN = "com.microsoft"
 # An ONNX file holds 2 GB at most, and is copied several times while it loads. More than this is kept beside it.
 LARGEST_FILE_BYTES = 2**30
+_DRAWING = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
 
 
 class Editor:
@@ -116,13 +117,28 @@ def tidy(graph: ir.Model) -> None:
             value.metadata_props.clear()
 
 
+def ancestors(nodes: Iterable[ir.Node], barriers: Collection[str] = ()) -> set[ir.Node]:
+    """Return these nodes and all that they are computed from, but not by way of the operators in `barriers`."""
+    found, waiting = set(), list(nodes)
+    while waiting:
+        if (node := waiting.pop()) not in found and node.op_type not in barriers:
+            found.add(node)
+            waiting += node.predecessors()
+    return found
+
+
 def weight_bytes(graph: ir.Model) -> int:
     return sum(value.const_value.nbytes for value in graph.graph.initializers.values() if value.const_value is not None)
 
 
 def start(graph: ir.Model, threads: int | None = None, expose: Sequence[str] = (), target: str = "cpu") -> OnnxGraph:
-    """Load a graph into ONNX Runtime, with the values named in `expose` as further outputs."""
+    """Load a graph into ONNX Runtime, with the values named in `expose` as further outputs.
+
+    Any random numbers are seeded, so that two forms of one graph draw the same and can be compared.
+    """
     graph, wanted = graph.clone(), set(expose)
+    for number, node in enumerate(node for node in graph.graph.all_nodes() if node.op_type in _DRAWING):
+        node.attributes.setdefault("seed", ir.AttrFloat32("seed", number + 1))
     values = (value for node in graph.graph for value in node.outputs if not value.is_graph_output())
     graph.graph.outputs.extend([value for value in values if value.name in wanted])
     if weight_bytes(graph) < LARGEST_FILE_BYTES:

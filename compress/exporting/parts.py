@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from compress.exporting.graphs import set_outputs, tidy
+from compress.exporting.graphs import ancestors, set_outputs, tidy
 
 
 def join(encoder: ir.Model, decoder: ir.Model) -> ir.Model:
@@ -57,8 +57,8 @@ def split(graph: ir.Model) -> tuple[ir.Model | None, ir.Model]:
 
 def in_encoder(graph: ir.Model) -> set[str]:
     """Return the names of the values that are computed once for each source."""
-    encoder, _ = split(graph)
-    return set() if encoder is None else {str(value.name) for node in encoder.graph for value in node.outputs}
+    nodes = ancestors(filter(None, (value.producer() for value in _memory(graph))))
+    return {str(value.name) for node in nodes for value in node.outputs}
 
 
 def _memory(graph: ir.Model) -> list[ir.Value]:

@@ -1,10 +1,12 @@
 """Calling torch's exporter, so that the graph's weights keep their parameters' names."""
 
+from contextlib import redirect_stderr
+from io import StringIO
 from typing import Any
 
 import onnx_ir as ir
 import torch
-from onnxscript import optimizer
+from onnxscript import opset21, optimizer
 from torch import nn
 
 from compress.exporting.graphs import IR_VERSION, OPSET, Editor, tidy
@@ -20,7 +22,8 @@ def trace(
     axes: Any = None,
     names: list[str] | None = None,
 ) -> ir.Model:
-    with kernels.fused(fused), libraries_silenced():
+    # Where it fails, torch prints all that it has traced.
+    with kernels.fused(fused), libraries_silenced(), redirect_stderr(StringIO()):
         program = torch.onnx.export(
             module.eval(),
             kwargs=inputs,
@@ -28,6 +31,7 @@ def trace(
             output_names=outputs,
             dynamic_shapes=axes,
             opset_version=OPSET,
+            custom_translation_table={torch.ops.aten.remainder.Scalar: _remainder},
             optimize=False,
             verbose=False,
         )
@@ -39,6 +43,14 @@ def trace(
     graph.ir_version = IR_VERSION
     tidy(graph)
     return graph
+
+
+def _remainder(x: Any, divisor: Any) -> Any:
+    """The exporter's own fails if the divisor is a size that can vary."""
+    divisor = opset21.CastLike(divisor, x)
+    if x.dtype.is_integer():
+        return opset21.Mod(x, divisor)
+    return opset21.Sub(x, opset21.Mul(opset21.Floor(opset21.Div(x, divisor)), divisor))
 
 
 def _store_transposed(graph: ir.Model) -> None:

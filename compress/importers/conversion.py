@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from compress.errors import GENERAL_PATH, InputError, first_line
+from compress.errors import InputError, first_line
 from compress.importers import (
     albert,
     bart,
@@ -25,7 +25,7 @@ from compress.importers import (
     whisper,
 )
 from compress.importers.family import Family, Weights, activation, renamed, with_biases
-from compress.importers.interfaces import head_of, interface_for, own_task, reads_images
+from compress.importers.interfaces import classes_of, head_of, interface_for, own_task, reads_images
 from compress.importers.processors import image_settings
 from compress.importers.proof import prove_equal
 from compress.importers.sentence_models import SentenceModel
@@ -63,8 +63,8 @@ _USUAL_POOLING = {"SequenceClassification": "first", "MaskedLM": "focus"}
 def family_of(config: Any, name: str) -> Family:
     if config.model_type not in FAMILIES:
         raise InputError(
-            f"{name} is a {config.model_type} model. The supported families are {', '.join(FAMILIES)}. "
-            f"For others, {GENERAL_PATH}"
+            f"{name} is a {config.model_type} model, so it cannot be pruned or trained. export, quantize, eval, bench, "
+            f"check and predict take it as it is. For every stage, the supported families are {', '.join(FAMILIES)}."
         )
     return FAMILIES[config.model_type]
 
@@ -74,8 +74,7 @@ def convert(
 ) -> Checkpoint:
     """Return a checkpoint equal to `source`, which is left as it was."""
     config, family, sentence = source.config, family_of(source.config, name), sentence or SentenceModel()
-    classes = [kind.__name__ for kind in type(source).__mro__ if kind.__module__.startswith("transformers.models.")]
-    task = task or own_task(config, classes, sentence)
+    task = task or own_task(config, classes_of(source), sentence)
     if source.training or source.dtype != torch.float32 or source.device.type != "cpu":
         source = deepcopy(source).to("cpu", torch.float32).eval()
     if not _can_do(family, config, task):

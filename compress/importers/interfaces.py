@@ -1,6 +1,7 @@
 """Working out a transformers model's task, labels and tokenizer from its configuration."""
 
 import json
+import re
 from copy import deepcopy
 from typing import Any
 
@@ -16,13 +17,18 @@ from compress.tasks.interface import Interface
 
 _BY_PROBLEM = {"multi_label_classification": "multi-label-classification", "regression": "regression"}
 _OTHER_NAMES = {"WhisperForConditionalGeneration": "SpeechSeq2Seq"}
-_OTHER_NAMES |= {"LMHeadModel": "CausalLM", "ForConditionalGeneration": "Seq2SeqLM", "MTModel": "Seq2SeqLM"}
+_OTHER_NAMES |= {"LMHeadModel": "CausalLM", "WithLMHead": "CausalLM"}
+_OTHER_NAMES |= {"ForConditionalGeneration": "Seq2SeqLM", "MTModel": "Seq2SeqLM"}
 
 
 def head_of(class_name: str) -> str:
     """Return what follows `For` in the name of the `AutoModel` that loads this class."""
     others = (head for end, head in _OTHER_NAMES.items() if class_name.endswith(end))
-    return next(others, class_name.partition("For")[2])
+    return next(others, "".join(re.findall(r"For([A-Z]\w*)", class_name)))
+
+
+def classes_of(source: Any) -> list[str]:
+    return [kind.__name__ for kind in type(source).__mro__ if kind.__module__.startswith("transformers.models.")]
 
 
 def own_task(config: Any, classes: list[str], sentence: SentenceModel) -> str:
@@ -67,7 +73,7 @@ def interface_for(
 def _image_interface(config: Any, name: str, task: str, tokens: int) -> Interface:
     settings = {"image": {key: config.image[key] for key in ("resize", "crop", "filter")}}
     settings |= {} if TASKS[task].has_labels else {"dimensions": config.hidden_size}
-    interface = Interface(task, _labels(config, task), "", tokens, settings)
+    interface = Interface(task, labels_of(config, task), "", tokens, settings)
     TASKS[task](interface).check(name)
     return interface
 
@@ -104,12 +110,12 @@ def text_interface(
     elif TASKS[task].kind == "value":
         settings = {"sigmoid": _squashes(config, task, sentence)}
     max_length = int(min(sentence.max_length or tokenizer.model_max_length, longest))
-    interface = Interface(task, _labels(config, task), backend.to_str(), max_length, settings)
+    interface = Interface(task, labels_of(config, task), backend.to_str(), max_length, settings)
     TASKS[task](interface).check(name)
     return interface
 
 
-def _labels(config: Any, task: str) -> tuple[str, ...]:
+def labels_of(config: Any, task: str) -> tuple[str, ...]:
     return tuple(str(config.id2label[index]) for index in range(config.num_labels) if TASKS[task].has_labels)
 
 

@@ -12,13 +12,19 @@ from transformers.utils import logging
 from compress.data.media import require_decoders
 from compress.errors import InputError, first_line
 from compress.importers.conversion import FAMILIES, convert, family_of
+from compress.importers.detr import replace_timm
 from compress.importers.hub import Location
 from compress.importers.interfaces import own_task, reads_images, reads_sound, text_interface
 from compress.importers.sentence_models import SentenceModel, read_sentence_model
+from compress.importers.traced import Traced
+from compress.importers.traced_interfaces import PROCESSORS, traced_task
 from compress.model.checkpoint import Checkpoint
 from compress.progress import libraries_silenced
 from compress.tasks import TASKS
 from compress.tasks.interface import Interface
+
+_NEVER_READ = ("masked_spec_embed",)
+"""Weights that only training reads."""
 
 
 def load_pretrained(location: Location, task: str | None) -> Checkpoint:
@@ -27,15 +33,28 @@ def load_pretrained(location: Location, task: str | None) -> Checkpoint:
         config, sentence = _config(location.folder), read_sentence_model(location.folder, name)
         family_of(config, name)
         task = task or own_task(config, config.architectures or [], sentence)
-    folder = location.with_weights()
+    source = _trained_model(location, config, task)
     with _loading(name):
-        source, missing = _model(folder, config, task)
-        if lacking := [key for key in missing if not key.startswith("pooler.") or TASKS[task].head]:
-            raise InputError(
-                f"{name} has no trained head for {task}: its files lack {min(lacking)}. Fine-tune it first."
-            )
         tokenizer = _tokenizer(location.folder, config)
     return convert(source, tokenizer, name, task, sentence)
+
+
+def is_imported(location: Location) -> bool:
+    """Whether it is of one of our families. If not, it is traced."""
+    with _loading(location.name):
+        return _config(location.folder).model_type in FAMILIES
+
+
+def load_traced(location: Location, task: str | None) -> Traced:
+    name = location.name
+    with _loading(name):
+        config, sentence = _config(location.folder), read_sentence_model(location.folder, name)
+        task = traced_task(config, config.architectures or [], sentence, task, name)
+    source = _trained_model(location, config, task, key_mapping=replace_timm(config) or None)
+    with _loading(name):
+        kind = PROCESSORS.get(source.main_input_name)
+        is_needed = kind is not None and (task, kind) != ("tensors", "Tokenizer")
+        return Traced(source, _processor(location.folder, kind) if is_needed else None, name, task, sentence)
 
 
 def load_with_new_head(location: Location, teacher: Interface, seed: int) -> Checkpoint:
@@ -71,14 +90,31 @@ def _config(folder: Path) -> Any:
 def _tokenizer(folder: Path, config: Any) -> Any:
     """Or, for images and sound, the processor."""
     kind = "ImageProcessor" if reads_images(config) else "Processor" if reads_sound(config) else "Tokenizer"
+    return _processor(folder, kind)
+
+
+def _processor(folder: Path, kind: str | None) -> Any:
     if kind != "Tokenizer":
         require_decoders()
     return getattr(transformers, f"Auto{kind}").from_pretrained(folder, trust_remote_code=False)
 
 
+def _trained_model(location: Location, config: Any, task: str, **options: Any) -> Any:
+    folder = location.with_weights()
+    with _loading(location.name):
+        source, missing = _model(folder, config, task, **options)
+    needed = (key for key in missing if not key.endswith(_NEVER_READ))
+    if lacking := [key for key in needed if not key.startswith("pooler.") or TASKS[task].head]:
+        raise InputError(
+            f"{location.name} has no trained head for {task}: its files lack {min(lacking)}. Fine-tune it first."
+        )
+    return source
+
+
 def _model(folder: Path, config: Any, task: str, **options: Any) -> tuple[Any, set[str]]:
-    head = TASKS[task].head
-    model, found = getattr(transformers, f"AutoModelFor{head}" if head else "AutoModel").from_pretrained(
+    head, saved_as = TASKS[task].head, next(iter(config.architectures or []), "AutoModel")
+    kind = saved_as if task == "tensors" else f"AutoModelFor{head}" if head else "AutoModel"
+    model, found = getattr(transformers, kind).from_pretrained(
         folder, config=config, trust_remote_code=False, dtype=torch.float32, output_loading_info=True, **options
     )
     return model, set(found["missing_keys"])

@@ -10,7 +10,7 @@ from compress.errors import InputError
 _FILTERS = {1: "lanczos", 2: "bilinear", 3: "bicubic"}
 
 
-def image_settings(processor: Any, name: str) -> dict[str, Any]:
+def image_settings(processor: Any, name: str, any_shape: bool = False) -> dict[str, Any]:
     """`black` and `white` are what each channel's bytes 0 and 255 become."""
     if not hasattr(processor, "do_resize"):
         raise InputError(f"{name} needs its image processor. For a live model, pass that as tokenizer=.")
@@ -18,17 +18,28 @@ def image_settings(processor: Any, name: str) -> dict[str, Any]:
     size = own["size"].get("shortest_edge") or [own["size"].get(side) for side in ("height", "width")]
     crop = [own["crop_size"][side] for side in ("height", "width")] if own.get("do_center_crop") else size
     fits = isinstance(crop, list) and None not in crop and (np.array(crop) <= size).all()
-    if not (own["do_resize"] and fits and int(own["resample"]) in _FILTERS):
+    whole = {"crop": None, "longest": own["size"].get("longest_edge")} if any_shape and isinstance(crop, int) else {}
+    if not (own["do_resize"] and (fits or whole) and int(own["resample"]) in _FILTERS):
         raise InputError(f"{name} prepares images in a way that is not supported: they must all end at one size.")
     ends = np.array([[0], [255]]) * np.full(3, own["rescale_factor"] if own["do_rescale"] else 1)
     black, white = ((ends - own["image_mean"]) / own["image_std"] if own["do_normalize"] else ends).tolist()
-    return {"resize": size, "crop": crop, "filter": _FILTERS[int(own["resample"])], "black": black, "white": white}
+    resizing = {"resize": size, "crop": crop, "filter": _FILTERS[int(own["resample"])]}
+    return resizing | whole | {"black": black, "white": white}
 
 
 def sound_settings(processor: Any, name: str) -> dict[str, Any]:
     if (own := getattr(processor, "feature_extractor", None)) is None:
         raise InputError(f"{name} needs its processor. For a live model, pass that as tokenizer=.")
     return {"rate": own.sampling_rate, "frame": own.n_fft, "hop": own.hop_length, "bands": own.feature_size}
+
+
+def letters_of(processor: Any, count: int, name: str) -> list[str]:
+    """Return what each output of a CTC model writes."""
+    if not hasattr(tokenizer := getattr(processor, "tokenizer", None), "replace_word_delimiter_char"):
+        raise InputError(f"{name} needs its processor, with a tokenizer of letters. For a live model, pass tokenizer=.")
+    unspelt = {tokenizer.pad_token: "", tokenizer.word_delimiter_token: tokenizer.replace_word_delimiter_char}
+    letters = (unspelt.get(token, token) for token in tokenizer.convert_ids_to_tokens(list(range(count))))
+    return [letter.lower() if tokenizer.do_lower_case else letter for letter in letters]
 
 
 def speech_tokens(config: Any, name: str) -> dict[str, Any]:

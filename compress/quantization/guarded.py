@@ -1,11 +1,9 @@
 """Quantizing a graph, and raising precision where its outputs would otherwise stray."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-import numpy as np
 import onnx_ir as ir
 
 from compress.choices import OutputKind
@@ -13,19 +11,13 @@ from compress.exporting.graphs import start
 from compress.quantization.blockwise import Blocks
 from compress.quantization.calibration import Choice, calibrate
 from compress.quantization.rewriting import Filters, convolutions, rewrite
-from compress.quantization.rounding import relative_error
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
-from compress.quantization.sites import CHECKED_ROWS, Probe, find_sites
+from compress.quantization.sites import CHECKED_ROWS, Probe, find_sites, only
+from compress.quantization.straying import straying
 from compress.settings import Quantize
 from edge_runtime.graph import Arrays
-from edge_runtime.model import log_softmax
 
-# The relative error of the logits. Sound INT8 gives about half of this.
-TOLERANCE = 0.04
-# A vector has hundreds of outputs, whose errors cancel in any similarity. This is a cosine of 0.995.
-VECTOR_TOLERANCE = 0.1
-# In nats for each token, which is about half a per cent of perplexity.
-DIVERGENCE_TOLERANCE = 0.005
+UNSEEN_EVERY = 4
 # Convolutions are stored as integers only if that alone uses at most this share of the tolerance.
 FILTERS_SHARE = 0.7
 FINER_SHARES = (0, 0.1, 0.25, 0.5)
@@ -69,33 +61,30 @@ def plan_quantization(
 ) -> Plan:
     """Return the lowest precision whose outputs stay close to the float graph's on the samples."""
     sites = find_sites(graph)
-    judged = [str(value.name) for value in graph.graph.outputs][: None if kind == "tensors" else 1]
-    probe = Probe(graph, sites, samples, judged)
+    judged = [str(value.name) for value in graph.graph.outputs][: None if kind in ("tensors", "boxes") else 1]
+    # Scales that fit their own sample may fit nothing else, so a part of it is kept from setting them.
+    unseen = samples[UNSEEN_EVERY - 1 :: UNSEEN_EVERY]
+    seen = [sample for number, sample in enumerate(samples, 1) if number % UNSEEN_EVERY]
+    settings = settings if unseen else settings.model_copy(update={"smoothing": 0})
+    probe = Probe(graph, sites, seen, judged)
     choices = sorted(calibrate(probe, sites, settings, in_blocks), key=lambda choice: -choice.error)
-    expected = list(probe.outputs.values())
+    parts = [(unseen, list(map(probe.answer, unseen[:CHECKED_ROWS]))), (seen, list(probe.outputs.values()))]
     del probe
 
-    def strays(plan: Plan) -> float:
-        """As a share of what is tolerated."""
-        candidate = start(plan.apply(graph))
-        outputs = [{name: x[name] for name in judged} for x in map(candidate.run, samples[:CHECKED_ROWS])]
-        return max(_error([x[name] for x in outputs], [x[name] for x in expected], kind) for name in judged)
+    def is_close(plan: Plan, share: float = 1) -> bool:
+        run = start(plan.apply(graph)).run
+        return all(
+            straying([only(judged, run(row)) for row in rows[:CHECKED_ROWS]], expected, kind) <= share
+            for rows, expected in parts
+            if rows
+        )
 
     untouched = Plan(choices, len(choices), tables=False)
     filters: Filters = None
-    if kind == "tensors" and any(convolutions(graph)):
-        filters = "int8" if strays(replace(untouched, filters="int8")) <= FILTERS_SHARE else "fp16"
+    if kind != "tokens" and any(convolutions(graph)):
+        filters = "int8" if is_close(replace(untouched, filters="int8"), FILTERS_SHARE) else "fp16"
     plans = (replace(plan, filters=filters) for plan in chain(_ever_finer(choices), [untouched]))
-    return next((plan for plan in plans if strays(plan) <= 1), untouched)
-
-
-def _error(outputs: list[np.ndarray], expected: list[np.ndarray], kind: OutputKind) -> float:
-    if any(ours.shape != theirs.shape for ours, theirs in zip(outputs, expected)):
-        return math.inf
-    if kind == "tokens":
-        return _divergence(outputs, expected) / DIVERGENCE_TOLERANCE
-    error = relative_error(_informative(outputs, kind), _informative(expected, kind))
-    return error / (VECTOR_TOLERANCE if kind == "vector" else TOLERANCE) if math.isfinite(error) else math.inf
+    return next(filter(is_close, plans), untouched)
 
 
 def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
@@ -110,16 +99,3 @@ def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
         yield Plan(choices, in_float)
         in_float = max(in_float + 1, in_float * 3 // 2)
     yield Plan(choices, len(choices))
-
-
-def _divergence(outputs: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:
-    pairs = ((log_softmax(ours), log_softmax(theirs)) for ours, theirs in zip(outputs, expected))
-    return float(np.concatenate([(np.exp(theirs) * (theirs - ours)).sum(-1).ravel() for ours, theirs in pairs]).mean())
-
-
-def _informative(outputs: Iterable[np.ndarray], kind: OutputKind) -> np.ndarray:
-    """Return the outputs without the shifts that a softmax ignores, or that all rows' values share."""
-    axis = {"class": -1, "tags": -1, "span": 1}.get(kind)
-    joined = np.concatenate([(x if axis is None else x - x.mean(axis, keepdims=True)).ravel() for x in outputs])
-    joined = joined.astype(np.float32, copy=False)
-    return joined - joined.mean() if kind in ("value", "tensors") and len(joined) > 1 else joined

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import onnx_ir as ir
 
-from compress.exporting.graphs import Editor, tidy
+from compress.exporting.graphs import Editor, ancestors, tidy
 from compress.quantization.blockwise import Blocks
 from compress.quantization.packing import pack_projections
 from compress.quantization.rounding import round_to_integers
@@ -75,7 +75,9 @@ def _rewrite_tables(graph: ir.Model) -> None:
 
 
 def convolutions(graph: ir.Model) -> Iterator[tuple[ir.Node, np.ndarray]]:
-    for node in [node for node in graph.graph if node.op_type in ("Conv", "ConvTranspose")]:
+    """Those that lead to a whole number are left out: in a voice, the least change could alter a sound's length."""
+    deciding = ancestors([node for node in graph.graph if node.op_type in ("Ceil", "Floor", "Round")], ("Shape",))
+    for node in [node for node in graph.graph if node.op_type in ("Conv", "ConvTranspose") and node not in deciding]:
         weight = getattr(node.inputs[1], "const_value", None)
         if weight is not None and weight.dtype == ir.DataType.FLOAT and weight.size >= SMALLEST_MATRIX:
             yield node, weight.numpy()

@@ -61,6 +61,10 @@ def find_sites(graph: ir.Model) -> list[Site]:
     ]
 
 
+def only(names: Sequence[str], values: Arrays) -> Arrays:
+    return {name: values[name].copy() for name in names}
+
+
 class Probe:
     """The float graph, run on one unpadded row at a time, so that memory does not grow with the sample."""
 
@@ -73,10 +77,13 @@ class Probe:
         self.outputs: dict[int, Arrays] = {}
         """Those outputs for each sample, once they have been run."""
 
+    def answer(self, sample: Arrays) -> Arrays:
+        return only(self._outputs, self._graph.run(sample))
+
     def __iter__(self) -> Iterator[Arrays]:
         """Yield each site's activation, as (tokens, channels)."""
         for index, sample in enumerate(self._samples):
             values = sample | self._graph.run(sample)
             if index < CHECKED_ROWS:
-                self.outputs[index] = {name: values[name].copy() for name in self._outputs}
+                self.outputs[index] = only(self._outputs, values)
             yield {name: values[name].reshape(-1, values[name].shape[-1]) for name in self._sites}

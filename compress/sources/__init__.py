@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from compress.exporting.bundles import Exported
     from compress.importers.hub import Location
     from compress.importers.modules import AnyModule
+    from compress.importers.traced import Traced
     from compress.model.checkpoint import Checkpoint
     from compress.tasks.interface import Interface
     from compress.tasks.task import Described
@@ -60,7 +61,21 @@ class Source:
         """Unless a task is named, a module is taken as it is by the verbs that can do that."""
         if self.kind == "module":
             return self.task not in (None, "tensors")
-        return self.kind in ("checkpoint", "transformers", "live")
+        return self.kind in ("checkpoint", "transformers", "live") and not self.is_traced
+
+    @cached_property
+    def is_traced(self) -> bool:
+        """Whether it is a transformers model of none of our families."""
+        if self.kind == "transformers":
+            location = self.location
+            from compress.importers.pretrained import is_imported
+
+            return not is_imported(location)
+        if self.kind == "live":
+            from compress.sources import live
+
+            return not live.is_imported(self.model)
+        return False
 
     @cached_property
     def location(self) -> "Location":
@@ -75,11 +90,12 @@ class Source:
 
             imported = import_module(self._module, self.name, self.task, self.labels)
             return replace(imported, interface=self._purpose.interface(imported.interface))
-        if not self.is_trainable and self.described.task == "tensors":
+        is_exported = not (self.is_trainable or self.is_traced)
+        if is_exported and self.described.task == "tensors":
             raise InputError(
                 f"{self.name} is none of the supported families, so it cannot be pruned or trained. {GENERAL_PATH}"
             )
-        if not self.is_trainable:
+        if is_exported:
             raise InputError(f"{self.name} is already exported ({self.kind}). Give the model that it was made from.")
         stored = self._load_checkpoint()
         return replace(stored, interface=self._purpose.interface(stored.interface))
@@ -100,6 +116,8 @@ class Source:
 
     @cached_property
     def interface(self) -> "Interface":
+        if self.is_traced:
+            return self._traced.interface
         return (self.checkpoint if self.is_trainable else self._read).interface
 
     @property
@@ -122,6 +140,8 @@ class Source:
     def predictor(self, threads: int | None = None) -> TextModel:
         if self.is_trainable:
             return self.checkpoint.predictor()
+        if self.is_traced:
+            return self._traced.predictor()
         if self.kind == "module":
             return self._module.predictor()
         if self.kind == "onnx":
@@ -147,6 +167,8 @@ class Source:
 
         if self.kind in ("torchscript", "mobile"):
             raise InputError(f"{self.name} is already exported ({self.kind}). Give the model that it was made from.")
+        if self.is_traced:
+            return self._traced.exported
         if self.kind == "module":
             return self._module.exported
         if self.kind == "onnx":
@@ -161,6 +183,8 @@ class Source:
         from compress.data.examples import Examples
         from compress.data.media import temporary_arrays
 
+        if self.is_traced and self.interface.task == "tensors":
+            return Examples(list(map(temporary_arrays, self._traced.trials)))
         is_as_it_is = self.kind == "module" and not self.is_trainable
         return Examples([temporary_arrays(self._module.example)]) if is_as_it_is else None
 
@@ -171,6 +195,15 @@ class Source:
         if isinstance(self.model, str | Path):
             return AnyModule(*(*from_factory(self.name), self.tokenizer)[:3])
         return AnyModule(self.model, self.example_inputs, self.tokenizer)
+
+    @cached_property
+    def _traced(self) -> "Traced":
+        from compress.importers.pretrained import load_traced
+        from compress.sources.live import traced_from_live
+
+        if self.kind == "live":
+            return traced_from_live(self.model, self.tokenizer, self.name, self.task)
+        return load_traced(self.location, self.task)
 
     @property
     def _purpose(self) -> Purpose:

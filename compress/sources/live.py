@@ -1,12 +1,19 @@
-"""Checkpoints from the objects of transformers and sentence-transformers."""
+"""Opening the objects of transformers and sentence-transformers."""
 
+from copy import deepcopy
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from transformers import PreTrainedModel
+
 from compress.errors import InputError
-from compress.importers.conversion import convert
+from compress.importers.conversion import FAMILIES, convert
 from compress.importers.hub import locate
+from compress.importers.interfaces import classes_of
 from compress.importers.pretrained import load_pretrained
+from compress.importers.sentence_models import SentenceModel
+from compress.importers.traced import Traced
+from compress.importers.traced_interfaces import traced_task
 from compress.model.checkpoint import Checkpoint
 from compress.progress import Clock
 
@@ -21,6 +28,20 @@ def from_live(model: Any, tokenizer: Any, name: str, task: str | None) -> Checkp
             f"The model must be a path, an id or a transformers model, not a {name}. "
             "Any other module needs example_inputs=."
         )
+    return convert(model, _given(tokenizer), name, task)
+
+
+def is_imported(model: Any) -> bool:
+    return not isinstance(model, PreTrainedModel) or model.config.model_type in FAMILIES
+
+
+def traced_from_live(model: Any, tokenizer: Any, name: str, task: str | None) -> Traced:
+    task = traced_task(model.config, classes_of(model), SentenceModel(), task, name)
+    is_needed = (task, model.main_input_name) != ("tensors", "input_ids")
+    return Traced(deepcopy(model), _given(tokenizer) if is_needed else None, name, task, SentenceModel())
+
+
+def _given(tokenizer: Any) -> Any:
     if tokenizer is None:
         raise InputError("A live model needs its tokenizer or processor too: pass tokenizer=.")
-    return convert(model, tokenizer, name, task)
+    return tokenizer

@@ -59,13 +59,7 @@ class TextToText(Task):
         return Examples(texts_in(table, texts), labels, options=columns.decoding)
 
     def read_labels(self, table: Table, column: int) -> np.ndarray:
-        references = []
-        for number, cell in table.cells(column):
-            cells = [x for x in (cell if isinstance(cell, list | tuple | np.ndarray) else [cell]) if not is_blank(x)]
-            if not cells:
-                raise InputError(f"{table.place(number)}: the reference is empty. Remove the row, or add --no-labels.")
-            references.append(tuple(as_text(x, table.place(number)) for x in cells))
-        return objects(references)
+        return read_references(table, column)
 
     def metrics_for(self, examples: Examples) -> Sequence[Metric]:
         if examples.labels is None:
@@ -163,6 +157,16 @@ class Continuation(TextToText):
 
     def metrics_for(self, examples: Examples) -> Sequence[Metric]:
         return ("perplexity",) if self.is_own_label(examples) else super().metrics_for(examples)
+
+
+def read_references(table: Table, column: int) -> np.ndarray:
+    references = []
+    for number, cell in table.cells(column):
+        cells = [x for x in (cell if isinstance(cell, list | tuple | np.ndarray) else [cell]) if not is_blank(x)]
+        if not cells:
+            raise InputError(f"{table.place(number)}: the reference is empty. Remove the row, or add --no-labels.")
+        references.append(tuple(as_text(x, table.place(number)) for x in cells))
+    return objects(references)
 
 
 def _perplexity(rows: np.ndarray) -> float:

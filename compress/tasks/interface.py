@@ -1,7 +1,7 @@
 """All that lies around a model's arithmetic: how text becomes tokens, and what its outputs mean."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,9 @@ class Interface:
             "max_length": self.max_length,
             "settings": self.settings,
         }
+
+    def with_settings(self, **more: Any) -> "Interface":
+        return replace(self, settings={**self.settings, **more})
 
     def save_tokenizer(self, folder: Path) -> None:
         if self.tokenizer_json:

@@ -35,7 +35,7 @@ def export(
     if data is not None and format != "mobile":
         raise InputError("--data is for --format mobile, whose tokenizer is checked on it.")
     source, output = source_of(model, tokenizer, recipe, options), Output(out, overwrite)
-    if standard and not source.is_trainable and source.kind != "module":
+    if standard and not (source.is_trainable or source.is_traced) and source.kind != "module":
         raise InputError(f"{source.name} is already exported. For --standard, give the model that it was made from.")
     if format == "mobile":
         from compress.verbs.export_mobile import export_mobile

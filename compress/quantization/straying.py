@@ -1,0 +1,62 @@
+"""How far a quantized graph's outputs are from the float graph's, as a share of what is tolerated."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from compress.choices import OutputKind
+from compress.quantization.rounding import relative_error
+from edge_runtime.graph import Arrays
+from edge_runtime.model import log_softmax, softmax
+
+# The relative error of the logits. Sound INT8 gives about half of this.
+TOLERANCE = 0.04
+# A vector has hundreds of outputs, whose errors cancel in any similarity. This is a cosine of 0.995.
+VECTOR_TOLERANCE = 0.1
+# In nats for each token, which is about half a per cent of perplexity.
+DIVERGENCE_TOLERANCE = 0.005
+# The same for each moment of a sound, of which a word has about twenty.
+LETTER_TOLERANCE = 0.002
+# How far an object's score moves, and its box as a share of its size.
+BOX_TOLERANCE = 0.04
+
+
+def straying(outputs: Sequence[Arrays], expected: Sequence[Arrays], kind: OutputKind) -> float:
+    """Only the outputs that `expected` has are compared."""
+    pairs = {name: ([x[name] for x in outputs], [x[name] for x in expected]) for name in expected[0]}
+    if any(ours.shape != theirs.shape for pair in pairs.values() for ours, theirs in zip(*pair)):
+        return math.inf
+    errors = [_of_boxes(outputs, expected)] if kind == "boxes" else [_of(*pair, kind) for pair in pairs.values()]
+    return max(errors) if all(map(math.isfinite, errors)) else math.inf
+
+
+def _of(outputs: list[np.ndarray], expected: list[np.ndarray], kind: OutputKind) -> float:
+    if kind in ("tokens", "letters"):
+        return _divergence(outputs, expected) / (DIVERGENCE_TOLERANCE if kind == "tokens" else LETTER_TOLERANCE)
+    error = relative_error(_informative(outputs, kind), _informative(expected, kind))
+    return error / (VECTOR_TOLERANCE if kind == "vector" else TOLERANCE)
+
+
+def _of_boxes(outputs: Sequence[Arrays], expected: Sequence[Arrays]) -> float:
+    """Each guess counts by its score. Most are for no object, and their boxes wander at the slightest change."""
+    (ours, boxes), (theirs, their_boxes) = (
+        (softmax(np.concatenate([x["logits"] for x in some]))[..., :-1], np.concatenate([x["boxes"] for x in some]))
+        for some in (outputs, expected)
+    )
+    moved = (np.abs(boxes - their_boxes) / np.tile(their_boxes[..., 2:], 2).clip(min=1e-6)).mean(-1)
+    errors = np.maximum(np.abs(ours - theirs).max(-1), moved)
+    return float(np.average(errors, weights=np.maximum(ours, theirs).max(-1) ** 2 + 1e-12)) / BOX_TOLERANCE
+
+
+def _divergence(outputs: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:
+    pairs = ((log_softmax(ours), log_softmax(theirs)) for ours, theirs in zip(outputs, expected))
+    return float(np.concatenate([(np.exp(theirs) * (theirs - ours)).sum(-1).ravel() for ours, theirs in pairs]).mean())
+
+
+def _informative(outputs: Iterable[np.ndarray], kind: OutputKind) -> np.ndarray:
+    """Return the outputs without the shifts that a softmax ignores, or that all rows' values share."""
+    axis = {"class": -1, "tags": -1, "span": 1}.get(kind)
+    joined = np.concatenate([(x if axis is None else x - x.mean(axis, keepdims=True)).ravel() for x in outputs])
+    joined = joined.astype(np.float32, copy=False)
+    return joined - joined.mean() if kind in ("value", "tensors") and len(joined) > 1 else joined
