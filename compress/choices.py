@@ -19,6 +19,6 @@ Task = Literal[
     "text-classification", "multi-label-classification", "zero-shot-classification", "regression", "reranking",
     "token-classification", "question-answering", "embeddings", "fill-mask",
     "text-generation", "text2text-generation", "translation", "summarization",
-    "image-classification", "image-embeddings", "object-detection",
+    "image-classification", "image-embeddings", "object-detection", "image-to-text",
     "automatic-speech-recognition", "ctc-speech-recognition", "tensors",
 ]  # fmt: skip

@@ -13,6 +13,7 @@ from edge_runtime.generation import Generator, Summarizer, TextToText, Translato
 from edge_runtime.graph import Graph, OnnxGraph
 from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, BundleError, opening, read_manifest
 from edge_runtime.model import TextModel
+from edge_runtime.reading import ImageReader
 from edge_runtime.speech import Transcriber
 from edge_runtime.spelling import Speller
 from edge_runtime.tagging import Tagger
@@ -21,7 +22,7 @@ from edge_runtime.vision import ImageClassifier, ImageEmbedder
 from edge_runtime.zero_shot import ZeroShotClassifier
 
 _CLASSIFIERS = (TextClassifier, MultiLabelClassifier, Regressor, Reranker, ZeroShotClassifier)
-_GENERATORS = (Generator, TextToText, Translator, Summarizer, Transcriber)
+_GENERATORS = (Generator, TextToText, Translator, Summarizer, Transcriber, ImageReader)
 _OTHERS = (ImageClassifier, ImageEmbedder, Detector, Speller, TensorModel)
 TASKS: dict[str, type[TextModel]] = {
     kind.task: kind for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS, *_OTHERS)

@@ -1,9 +1,11 @@
 """Inputs for when there is no data, and so that a bundle never quotes the user's."""
 
-from importlib.resources import files
+from importlib.resources import as_file, files
 from itertools import cycle, islice
 
 import numpy as np
+
+from edge_runtime.media import read_sound
 
 
 def own_sentences() -> list[str]:
@@ -28,14 +30,7 @@ def own_images(count: int = 12, side: int = 256) -> list[np.ndarray]:
     return images
 
 
-def own_sounds(rate: int, count: int = 4, seconds: int = 3) -> list[np.ndarray]:
-    """Return hums that rise, fall and pause as a voice does."""
-    random, time, sounds = np.random.default_rng(0), np.arange(rate * seconds) / rate, []
-    for _ in range(count):
-        pitch, loudness, brightness = (
-            np.interp(time, np.linspace(0, seconds, 16), random.random(16)) for _ in range(3)
-        )
-        phase = 2 * np.pi * np.cumsum(100 + 120 * pitch) / rate
-        voice = sum(np.sin(n * phase) * np.exp(-np.abs(n - 12 * brightness) / 3) for n in range(1, 20))
-        sounds.append((0.05 * loudness**2 * voice + random.normal(0, 0.002, len(time))).astype(np.float32))
-    return sounds
+def own_sounds(rate: int, count: int = 8, seconds: int = 4) -> list[np.ndarray]:
+    """Return parts of our sentences, as Piper's voice en_US-ljspeech-medium spoke them. A model doubts a mere hum."""
+    with as_file(files("compress.data").joinpath("speech.ogg")) as path:
+        return list(np.resize(read_sound(path, rate), (count, seconds * rate)))

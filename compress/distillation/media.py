@@ -20,19 +20,24 @@ MOST_JOINED, SPEEDS = 4, (0.9, 1.1)
 
 
 class ImageAugmenter:
-    """Crops, mirrors and tints an image, and blends some with another."""
+    """Crops, mirrors and tints an image, and blends some with another. One of text is only tinted."""
 
     def __init__(self, teacher: Checkpoint, examples: Examples) -> None:
         self._encoder: Any = teacher.interface.encoder
-        self._examples = examples
+        self._examples, self._distorted = examples, _tinted if teacher.interface.writes else _distorted
         self._pixels = lru_cache(CACHED_FILES)(lambda file: self._encoder.pixels(read_image(file)))
 
     def rows(self, tokens: int, *seed: int) -> list[Row]:
         random = np.random.default_rng(seed)
         return [self._vary(random) for _ in range(-(-tokens // self._encoder.max_length))]
 
+    def prompts(self, tokens: int, *seed: int) -> list[np.ndarray]:
+        random, files = np.random.default_rng(seed), self._examples.texts
+        picked = random.integers(len(files), size=-(-tokens // self._encoder.max_length))
+        return [self._distorted(self._pixels(files[index]), random) for index in picked]
+
     def perturbed(self, text: Text, random: Random, keep_first: bool) -> Text:
-        return temporary_file(_distorted(self._pixels(text), random))
+        return temporary_file(self._distorted(self._pixels(text), random))
 
     def _vary(self, random: Random) -> Row:
         texts, labels = self._examples.texts, self._examples.labels
@@ -53,7 +58,11 @@ def _distorted(pixels: np.ndarray, random: Random) -> np.ndarray:
     height, width = np.ceil(shares * size).astype(int)
     top, left = random.integers(np.subtract(size, (height, width)) + 1)
     part = resize(pixels[top : top + height, left : left + width][:, :: random.choice([1, -1])], size, size, "bilinear")
-    return (part * random.uniform(0.8, 1.2) * random.uniform(0.95, 1.05, 3)).clip(0, 255).astype(np.uint8)
+    return _tinted(part, random)
+
+
+def _tinted(pixels: np.ndarray, random: Random) -> np.ndarray:
+    return (pixels * random.uniform(0.8, 1.2) * random.uniform(0.95, 1.05, 3)).clip(0, 255).astype(np.uint8)
 
 
 class SoundAugmenter:

@@ -8,7 +8,7 @@ import numpy as np
 
 from compress.data.examples import Examples
 from compress.distillation.augmentation import Augmenter, Row
-from compress.distillation.media import SoundAugmenter
+from compress.distillation.media import ImageAugmenter, SoundAugmenter
 from compress.model.checkpoint import Checkpoint
 from edge_runtime import Generator, TextModel
 from edge_runtime.text import TextEncoder, Tokens
@@ -31,7 +31,7 @@ class TextPrompts(Augmenter):
 
 
 class WritingAugmenter:
-    def __init__(self, varied: TextPrompts | SoundAugmenter, writer: Callable[[], TextModel]) -> None:
+    def __init__(self, varied: TextPrompts | SoundAugmenter | ImageAugmenter, writer: Callable[[], TextModel]) -> None:
         """`writer` gives a fast form of the teacher, once it is needed."""
         self._varied, self._open_writer, self.perturbed = varied, writer, varied.perturbed
 

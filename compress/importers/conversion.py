@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from compress.errors import InputError, first_line
+from compress.errors import InputError
 from compress.importers import (
     albert,
     bart,
     bert,
+    clip,
     deberta,
     distilbert,
     electra,
@@ -21,16 +22,16 @@ from compress.importers import (
     mpnet,
     roberta,
     t5,
+    trocr,
     vit,
     whisper,
 )
-from compress.importers.family import Family, Weights, activation, renamed, with_biases
+from compress.importers.family import Family, Weights, activation, renamed
 from compress.importers.interfaces import classes_of, head_of, interface_for, own_task, reads_images
 from compress.importers.processors import image_settings
-from compress.importers.proof import prove_equal
+from compress.importers.proof import proved
 from compress.importers.sentence_models import SentenceModel
 from compress.model.architecture import Architecture
-from compress.model.building import build, tied_tables
 from compress.model.checkpoint import Checkpoint
 from compress.tasks import TASKS
 
@@ -57,6 +58,9 @@ FAMILIES = {
     "whisper": whisper.WHISPER,
     "xlm-roberta": roberta.ROBERTA,
 }
+IN_TWO_PARTS = ("clip", "vision-encoder-decoder")
+"""These join models of two kinds, and have importers of their own. The second is TrOCR."""
+IMPORTED = {*FAMILIES, *IN_TWO_PARTS}
 _USUAL_POOLING = {"SequenceClassification": "first", "MaskedLM": "focus"}
 
 
@@ -64,19 +68,28 @@ def family_of(config: Any, name: str) -> Family:
     if config.model_type not in FAMILIES:
         raise InputError(
             f"{name} is a {config.model_type} model, so it cannot be pruned or trained. export, quantize, eval, bench, "
-            f"check and predict take it as it is. For every stage, the supported families are {', '.join(FAMILIES)}."
+            f"check and predict take it as it is. For every stage, the supported families are {', '.join(sorted(IMPORTED))}."
         )
     return FAMILIES[config.model_type]
 
 
 def convert(
-    source: Any, tokenizer: Any, name: str, task: str | None = None, sentence: SentenceModel | None = None
+    source: Any,
+    tokenizer: Any,
+    name: str,
+    task: str | None = None,
+    sentence: SentenceModel | None = None,
+    zero_shot: clip.ZeroShot = (None, None),
 ) -> Checkpoint:
     """Return a checkpoint equal to `source`, which is left as it was."""
-    config, family, sentence = source.config, family_of(source.config, name), sentence or SentenceModel()
-    task = task or own_task(config, classes_of(source), sentence)
     if source.training or source.dtype != torch.float32 or source.device.type != "cpu":
         source = deepcopy(source).to("cpu", torch.float32).eval()
+    if source.config.model_type == "clip":
+        return clip.convert(source, tokenizer, name, task, zero_shot)
+    if source.config.model_type in IN_TWO_PARTS:
+        return trocr.convert(source, tokenizer, name, task)
+    config, family, sentence = source.config, family_of(source.config, name), sentence or SentenceModel()
+    task = task or own_task(config, classes_of(source), sentence)
     if not _can_do(family, config, task):
         raise InputError(f"{name} is a {config.model_type} model, and {task} is not supported for those.")
     if reads_images(config):
@@ -100,12 +113,7 @@ def convert(
         "outputs": len(head.get("head.output.weight", ())),
     }
     architecture = Architecture(**sizes, **switches, **widths, kind=TASKS[task].kind)
-    try:
-        model = build(architecture, weights := with_biases(weights, architecture.norm == "layer"))
-    except RuntimeError as error:
-        raise InputError(f"{name} uses a feature that the importer lacks: {first_line(error)}.") from error
-    model = build(architecture, weights | {table: weights[first] for table, first in tied_tables(model).items()})
-    prove_equal(model, source, name, getattr(config, "image", {}))
+    model = proved(architecture, weights, source, name, getattr(config, "image", {}))
     if sentence.dense and architecture.kind == "vector":
         interface = replace(interface, settings={**interface.settings, "dimensions": architecture.pooler_size})
     return Checkpoint(model, interface)

@@ -10,13 +10,13 @@ from tokenizers import Tokenizer, normalizers
 from compress.errors import InputError
 from compress.importers.decoding import generation_settings
 from compress.importers.marian_tokenizer import from_marian
-from compress.importers.processors import sound_settings, speech_tokens
+from compress.importers.processors import resizing_of, sound_settings, speech_tokens
 from compress.importers.sentence_models import SentenceModel
 from compress.tasks import TASKS
 from compress.tasks.interface import Interface
 
 _BY_PROBLEM = {"multi_label_classification": "multi-label-classification", "regression": "regression"}
-_OTHER_NAMES = {"WhisperForConditionalGeneration": "SpeechSeq2Seq"}
+_OTHER_NAMES = {"WhisperForConditionalGeneration": "SpeechSeq2Seq", "VisionEncoderDecoderModel": "ImageTextToText"}
 _OTHER_NAMES |= {"LMHeadModel": "CausalLM", "WithLMHead": "CausalLM"}
 _OTHER_NAMES |= {"ForConditionalGeneration": "Seq2SeqLM", "MTModel": "Seq2SeqLM"}
 
@@ -60,7 +60,7 @@ def interface_for(
     """For images and sound, `tokenizer` is the processor."""
     longest, settings = sizes["positions"], {}
     if reads_images(config):
-        return _image_interface(config, name, task, longest)
+        return image_interface(config, name, task, longest)
     if reads_sound(config):
         settings = {"sound": sound_settings(tokenizer, name), **speech_tokens(source.generation_config, name)}
         settings = generation_settings(source, tokenizer.tokenizer, name, longest) | settings
@@ -70,8 +70,8 @@ def interface_for(
     return text_interface(config, tokenizer, name, task, sentence, longest, settings)
 
 
-def _image_interface(config: Any, name: str, task: str, tokens: int) -> Interface:
-    settings = {"image": {key: config.image[key] for key in ("resize", "crop", "filter")}}
+def image_interface(config: Any, name: str, task: str, tokens: int) -> Interface:
+    settings = {"image": resizing_of(config.image)}
     settings |= {} if TASKS[task].has_labels else {"dimensions": config.hidden_size}
     interface = Interface(task, labels_of(config, task), "", tokens, settings)
     TASKS[task](interface).check(name)

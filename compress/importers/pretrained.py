@@ -11,7 +11,8 @@ from transformers.utils import logging
 
 from compress.data.media import require_decoders
 from compress.errors import InputError, first_line
-from compress.importers.conversion import FAMILIES, convert, family_of
+from compress.importers.clip import ZeroShot
+from compress.importers.conversion import FAMILIES, IMPORTED, IN_TWO_PARTS, convert, family_of
 from compress.importers.detr import replace_timm
 from compress.importers.hub import Location
 from compress.importers.interfaces import own_task, reads_images, reads_sound, text_interface
@@ -23,26 +24,27 @@ from compress.progress import libraries_silenced
 from compress.tasks import TASKS
 from compress.tasks.interface import Interface
 
-_NEVER_READ = ("masked_spec_embed",)
-"""Weights that only training reads."""
+_NEVER_READ = ("masked_spec_embed", "encoder.pooler.dense.weight", "encoder.pooler.dense.bias")
+"""Weights that wav2vec2 and TrOCR do not read to answer."""
 
 
-def load_pretrained(location: Location, task: str | None) -> Checkpoint:
+def load_pretrained(location: Location, task: str | None, zero_shot: ZeroShot = (None, None)) -> Checkpoint:
     name = location.name
     with _loading(name):
         config, sentence = _config(location.folder), read_sentence_model(location.folder, name)
-        family_of(config, name)
-        task = task or own_task(config, config.architectures or [], sentence)
-    source = _trained_model(location, config, task)
+        if not (has_parts := config.model_type in IN_TWO_PARTS):
+            family_of(config, name)
+            task = task or own_task(config, config.architectures or [], sentence)
+    source = _trained_model(location, config, None if has_parts else task)
     with _loading(name):
-        tokenizer = _tokenizer(location.folder, config)
-    return convert(source, tokenizer, name, task, sentence)
+        tokenizer = _processor(location.folder, "Processor") if has_parts else _tokenizer(location.folder, config)
+    return convert(source, tokenizer, name, task, sentence, zero_shot)
 
 
 def is_imported(location: Location) -> bool:
     """Whether it is of one of our families. If not, it is traced."""
     with _loading(location.name):
-        return _config(location.folder).model_type in FAMILIES
+        return _config(location.folder).model_type in IMPORTED
 
 
 def load_traced(location: Location, task: str | None) -> Traced:
@@ -50,7 +52,9 @@ def load_traced(location: Location, task: str | None) -> Traced:
     with _loading(name):
         config, sentence = _config(location.folder), read_sentence_model(location.folder, name)
         task = traced_task(config, config.architectures or [], sentence, task, name)
-    source = _trained_model(location, config, task, key_mapping=replace_timm(config) or None)
+    source = _trained_model(
+        location, config, None if task == "tensors" else task, key_mapping=replace_timm(config) or None
+    )
     with _loading(name):
         kind = PROCESSORS.get(source.main_input_name)
         is_needed = kind is not None and (task, kind) != ("tensors", "Tokenizer")
@@ -99,21 +103,22 @@ def _processor(folder: Path, kind: str | None) -> Any:
     return getattr(transformers, f"Auto{kind}").from_pretrained(folder, trust_remote_code=False)
 
 
-def _trained_model(location: Location, config: Any, task: str, **options: Any) -> Any:
+def _trained_model(location: Location, config: Any, task: str | None, **options: Any) -> Any:
     folder = location.with_weights()
     with _loading(location.name):
         source, missing = _model(folder, config, task, **options)
     needed = (key for key in missing if not key.endswith(_NEVER_READ))
-    if lacking := [key for key in needed if not key.startswith("pooler.") or TASKS[task].head]:
+    if lacking := [key for key in needed if not key.startswith("pooler.") or (task and TASKS[task].head)]:
         raise InputError(
-            f"{location.name} has no trained head for {task}: its files lack {min(lacking)}. Fine-tune it first."
+            f"{location.name} has no trained head for {task or 'its task'}: its files lack {min(lacking)}. Fine-tune it first."
         )
     return source
 
 
-def _model(folder: Path, config: Any, task: str, **options: Any) -> tuple[Any, set[str]]:
-    head, saved_as = TASKS[task].head, next(iter(config.architectures or []), "AutoModel")
-    kind = saved_as if task == "tensors" else f"AutoModelFor{head}" if head else "AutoModel"
+def _model(folder: Path, config: Any, task: str | None, **options: Any) -> tuple[Any, set[str]]:
+    """Without a task, it is loaded as the class that it was saved from."""
+    head, saved_as = task and TASKS[task].head, next(iter(config.architectures or []), "AutoModel")
+    kind = saved_as if task is None else f"AutoModelFor{head}" if head else "AutoModel"
     model, found = getattr(transformers, kind).from_pretrained(
         folder, config=config, trust_remote_code=False, dtype=torch.float32, output_loading_info=True, **options
     )

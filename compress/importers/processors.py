@@ -27,6 +27,11 @@ def image_settings(processor: Any, name: str, any_shape: bool = False) -> dict[s
     return resizing | whole | {"black": black, "white": white}
 
 
+def resizing_of(image: dict[str, Any]) -> dict[str, Any]:
+    """All that the runtime needs, where the weights take in the rest."""
+    return {key: image[key] for key in ("resize", "crop", "filter")}
+
+
 def sound_settings(processor: Any, name: str) -> dict[str, Any]:
     if (own := getattr(processor, "feature_extractor", None)) is None:
         raise InputError(f"{name} needs its processor. For a live model, pass that as tokenizer=.")

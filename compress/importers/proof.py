@@ -5,18 +5,30 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from compress.errors import InputError
+from compress.errors import InputError, first_line
+from compress.importers.family import Weights, with_biases
 from compress.model.architecture import Architecture
+from compress.model.building import build, tied_tables
 from compress.model.recording import Batch, example_batch
 from compress.model.transformer import Transformer
 
 TOLERANCE = 1e-3
 
 
+def proved(architecture: Architecture, weights: Weights, theirs: Any, name: str, image: dict[str, Any]) -> Transformer:
+    try:
+        model = build(architecture, weights := with_biases(weights, architecture.norm == "layer"))
+    except RuntimeError as error:
+        raise InputError(f"{name} uses a feature that the importer lacks: {first_line(error)}.") from error
+    model = build(architecture, weights | {table: weights[first] for table, first in tied_tables(model).items()})
+    prove_equal(model, theirs, name, image)
+    return model
+
+
 @torch.no_grad()
 def prove_equal(ours: Transformer, theirs: Any, name: str, image: dict[str, Any]) -> None:
     sizes = ours.architecture
-    batch, inputs = _pixels(sizes, image) if sizes.patching else _tokens(sizes, theirs.config)
+    batch, inputs = _pixels(sizes, image) if sizes.patching else _tokens(sizes, theirs.config, image)
     mask = batch["attention_mask"]
     focus = torch.ones(len(mask), 1, dtype=torch.long) if sizes.pooling == "focus" else None
     expected, found = _as_ours(theirs(**inputs, return_dict=True), ours, mask), ours(**batch, focus=focus)
@@ -31,13 +43,13 @@ def prove_equal(ours: Transformer, theirs: Any, name: str, image: dict[str, Any]
         )
 
 
-def _pixels(sizes: Architecture, image: dict[str, Any]) -> tuple[Batch, Batch]:
-    batch, black, white = example_batch(sizes, 2, 0), torch.tensor(image["black"]), torch.tensor(image["white"])
+def _pixels(sizes: Architecture, image: dict[str, Any], rows: int = 2) -> tuple[Batch, Batch]:
+    batch, black, white = example_batch(sizes, rows, 0), torch.tensor(image["black"]), torch.tensor(image["white"])
     pixels = batch["input_ids"].random_(generator=torch.Generator().manual_seed(0))
     return batch, {"pixel_values": black.lerp(white, pixels / 255).permute(0, 3, 1, 2)}
 
 
-def _tokens(sizes: Architecture, config: Any) -> tuple[Batch, Batch]:
+def _tokens(sizes: Architecture, config: Any, image: dict[str, Any]) -> tuple[Batch, Batch]:
     """Return our inputs and theirs."""
     generator = torch.Generator().manual_seed(0)
     # Long enough to reach past a local window, or the distances that have exact buckets.
@@ -55,7 +67,10 @@ def _tokens(sizes: Architecture, config: Any) -> tuple[Batch, Batch]:
     if sizes.encoder is None:
         return batch, batch
     source, inputs = batch, batch | {"decoder_input_ids": ids.flip(0)}
-    if sizes.encoder.has_features:
+    if sizes.encoder.patching:
+        source, inputs = _pixels(sizes.encoder, image, len(ids))
+        inputs["decoder_input_ids"] = ids.flip(0)
+    elif sizes.encoder.has_features:
         source = example_batch(sizes.encoder, len(ids), 0)
         inputs = {"input_features": source["input_ids"].normal_(generator=generator), "decoder_input_ids": ids.flip(0)}
     read = dict(zip(("source_ids", "source_mask"), source.values()))

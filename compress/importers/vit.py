@@ -21,7 +21,7 @@ _GATED = {
 _LEADING = ("embeddings.cls_token", "embeddings.distillation_token")
 
 
-def _sizes(config: Any) -> dict[str, Any]:
+def sizes(config: Any) -> dict[str, Any]:
     (height, width), side, hidden = config.image["crop"], config.patch_size, config.hidden_size
     patching = Patching(height=height, width=width, patch=side, leading=2 if config.model_type == "deit" else 1)
     ffn = int(hidden * config.mlp_ratio) if hasattr(config, "mlp_ratio") else config.intermediate_size
@@ -38,11 +38,15 @@ def _sizes(config: Any) -> dict[str, Any]:
 
 
 def _embeddings(theirs: Weights, config: Any) -> Weights:
-    """Our patches run from -1 to 1. Their own normalising, their bias and their leading tokens all fold in."""
     kernel, bias = (theirs[f"embeddings.patch_embeddings.projection.{kind}"] for kind in ("weight", "bias"))
-    black, white = (torch.tensor(config.image[name])[:, None, None] for name in ("black", "white"))
     leading = torch.cat([theirs[name][0] for name in _LEADING if name in theirs])
-    first, grid = theirs["embeddings.position_embeddings"][0].tensor_split([len(leading)])
+    return folded(kernel, bias, leading, theirs["embeddings.position_embeddings"][0], config)
+
+
+def folded(kernel: Tensor, bias: Tensor, leading: Tensor, positions: Tensor, config: Any) -> Weights:
+    """Our patches run from -1 to 1. Their own normalising, their bias and their leading tokens all fold in."""
+    black, white = (torch.tensor(config.image[name])[:, None, None] for name in ("black", "white"))
+    first, grid = positions.tensor_split([len(leading)])
     grid = _stretched(grid, [side // config.patch_size for side in config.image["crop"]])
     return {
         "embeddings.words.weight": (kernel * (white - black) / 2).permute(2, 3, 1, 0).flatten(0, 2),
@@ -76,13 +80,13 @@ def _adjust_dinov2(ours: Weights, theirs: Weights, config: Any) -> None:
 
 
 VIT = Family(
-    _sizes,
+    sizes,
     {f"layers.{{}}.{our}": f"layers.{{}}.{their}" for our, their in _MATRICES.items()},
     lambda config: {"ImageClassification": HeadNames("classifier", pooling="first")},
     _adjust,
 )
 DINOV2 = Family(
-    _sizes,
+    sizes,
     {f"layers.{{}}.{our}": f"encoder.layer.{{}}.{their}" for our, their in _MATRICES.items()},
     lambda config: {},
     _adjust_dinov2,

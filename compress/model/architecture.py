@@ -61,6 +61,8 @@ class Architecture(Strict):
     """For sound: how many its spectrogram has."""
     positions: PositiveInt
     learned_positions: bool = True
+    reads_forwards: bool = False
+    """Whether each token of an encoder sees only those before it, as in CLIP's text tower."""
     relative: Relative | None = None
     rotary_stretch: tuple[PositiveFloat, ...] | None = None
     """How many times slower than usual each pair of a head's channels turns."""
@@ -107,7 +109,7 @@ class Architecture(Strict):
 
     @property
     def has_plain_attention(self) -> bool:
-        return self.relative is None and not any(layer.rotary_base for layer in self.layers)
+        return self.relative is None and not self.reads_forwards and not any(layer.rotary_base for layer in self.layers)
 
     @property
     def blocks(self) -> list[BlockSize]:

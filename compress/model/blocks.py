@@ -108,6 +108,8 @@ class Attention(Block):
 class CrossAttention(Attention):
     def __init__(self, architecture: Architecture, heads: int) -> None:
         super().__init__(architecture.model_copy(update={"relative": None}), LayerSize(heads=heads, ffn=0))
+        source = (architecture.encoder or architecture).hidden
+        self.key, self.value = (nn.Linear(source, heads * self.unit_size) for _ in range(2))
 
     def remember(self, source: Tensor) -> KeysAndValues:
         keys, values = (split_heads(reader(source), self.unit_size) for reader in (self.key, self.value))

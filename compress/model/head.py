@@ -14,6 +14,8 @@ class Head(nn.Module):
         super().__init__()
         hidden, inner, outputs = architecture.hidden, architecture.pooler_size, architecture.outputs
         self.pooling, self.unit_length = architecture.pooling, architecture.unit_length
+        # A zero-shot classifier scores the direction of a vector.
+        self.scales_first = architecture.unit_length and architecture.kind == "class"
         self.activation = architecture.pooler_activation
         self.pooler = nn.Linear(hidden, inner) if inner else None
         self.norm = nn.LayerNorm(inner, architecture.norm_epsilon) if architecture.pooler_norm else None
@@ -28,9 +30,10 @@ class Head(nn.Module):
         x = pool(x, mask, focus, self.pooling)
         if self.pooler is not None:
             x = kernels.activate(x, self.pooler, self.activation)
+        x = functional.normalize(x, dim=-1) if self.scales_first else x
         for layer in (self.norm, self.output):
             x = x if layer is None else layer(x)
-        x = functional.normalize(x, dim=-1) if self.unit_length else x
+        x = functional.normalize(x, dim=-1) if self.unit_length and not self.scales_first else x
         return x if self.pooling == "none" else x[:, 0]
 
 

@@ -21,6 +21,7 @@ class Positions(nn.Module):
         self.head_size, self.relative = architecture.head_size, architecture.relative
         self.rotary_base, self.reach, self.longest = size.rotary_base, size.reach, architecture.positions
         self.group, self.stretch = architecture.group, architecture.rotary_stretch
+        self.reads_forwards = architecture.reads_forwards
         kind, buckets = (self.relative.kind, self.relative.buckets) if self.relative else (None, 0)
         self.biases = nn.Embedding(buckets, size.heads) if kind == "bias" else None
         self.keys = nn.Embedding(buckets, size.heads * self.head_size) if kind == "disentangled" else None
@@ -28,7 +29,7 @@ class Positions(nn.Module):
 
     @property
     def is_idle(self) -> bool:
-        return self.relative is None and self.rotary_base is None and self.reach is None
+        return self.relative is None and self.rotary_base is None and self.reach is None and not self.reads_forwards
 
     def keep_heads(self, heads: Tensor, columns: Tensor) -> None:
         for table, kept in ((self.biases, heads), (self.keys, columns), (self.queries, columns)):
@@ -44,6 +45,8 @@ class Positions(nn.Module):
             q, k = (_rotate(x, cos[: x.shape[1]], sin[: x.shape[1]], self.head_size) for x in (q, k))
         places = torch.arange(k.shape[1], device=k.device)
         distance = places[: q.shape[1], None] - places
+        if self.reads_forwards:
+            return q, k, ((distance < 0).to(q.dtype) * MASKED)[None, None]
         if self.reach is not None:
             return q, k, ((distance.abs() > self.reach).to(q.dtype) * MASKED)[None, None]
         if self.biases is not None:

@@ -45,7 +45,7 @@ def products(graph: ir.Model) -> Iterator[tuple[ir.Node, ir.Value, str, np.ndarr
         if node.op_type == "MatMul":
             activation, weight = node.inputs
             matrix = matrix_of(weight)
-            if activation is not None and weight is not None and matrix is not None:
+            if activation is not None and not activation.is_initializer() and weight is not None and matrix is not None:
                 yield node, activation, str(weight.name), matrix
 
 

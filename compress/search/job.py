@@ -79,7 +79,8 @@ class Job:
     def augmenter(self) -> Varied:
         given, interface = (self.teacher, self.examples), self.teacher.interface
         if interface.writes:
-            prompts = SoundAugmenter(*given) if interface.reads_files else TextPrompts(*given)
+            of_files = ImageAugmenter if "image" in interface.settings else SoundAugmenter
+            prompts = of_files(*given) if interface.reads_files else TextPrompts(*given)
             return WritingAugmenter(prompts, self._writer)
         return ImageAugmenter(*given) if interface.reads_files else Augmenter(*given)
 

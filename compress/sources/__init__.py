@@ -44,6 +44,8 @@ class Source:
     example_inputs: Any = None
     """With these, the model is a hand-written module."""
     labels: Sequence[str] | None = None
+    template: str | None = None
+    """Makes a caption of each label, for CLIP."""
 
     def __post_init__(self) -> None:
         self.model = unwrapped(self.model)
@@ -105,14 +107,14 @@ class Source:
             location = self.location
             from compress.importers.pretrained import load_pretrained
 
-            return load_pretrained(location, self.task)
+            return load_pretrained(location, self.task, (self.labels, self.template))
         if self.kind == "checkpoint":
             from compress.model.checkpoint import load_checkpoint
 
             return load_checkpoint(Path(self.model))
         from compress.sources.live import from_live
 
-        return from_live(self.model, self.tokenizer, self.name, self.task)
+        return from_live(self.model, self.tokenizer, self.name, self.task, (self.labels, self.template))
 
     @cached_property
     def interface(self) -> "Interface":

@@ -7,7 +7,8 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from compress.errors import InputError
-from compress.importers.conversion import FAMILIES, convert
+from compress.importers.clip import ZeroShot
+from compress.importers.conversion import IMPORTED, convert
 from compress.importers.hub import locate
 from compress.importers.interfaces import classes_of
 from compress.importers.pretrained import load_pretrained
@@ -18,7 +19,7 @@ from compress.model.checkpoint import Checkpoint
 from compress.progress import Clock
 
 
-def from_live(model: Any, tokenizer: Any, name: str, task: str | None) -> Checkpoint:
+def from_live(model: Any, tokenizer: Any, name: str, task: str | None, zero_shot: ZeroShot) -> Checkpoint:
     if type(model).__module__.startswith("sentence_transformers"):
         with TemporaryDirectory() as folder:
             model.save(folder, create_model_card=False)
@@ -28,11 +29,11 @@ def from_live(model: Any, tokenizer: Any, name: str, task: str | None) -> Checkp
             f"The model must be a path, an id or a transformers model, not a {name}. "
             "Any other module needs example_inputs=."
         )
-    return convert(model, _given(tokenizer), name, task)
+    return convert(model, _given(tokenizer), name, task, zero_shot=zero_shot)
 
 
 def is_imported(model: Any) -> bool:
-    return not isinstance(model, PreTrainedModel) or model.config.model_type in FAMILIES
+    return not isinstance(model, PreTrainedModel) or model.config.model_type in IMPORTED
 
 
 def traced_from_live(model: Any, tokenizer: Any, name: str, task: str | None) -> Traced:

@@ -14,12 +14,12 @@ from compress.tasks.spelling import Spelling
 from compress.tasks.tagging import Tagging
 from compress.tasks.task import Described, Task
 from compress.tasks.tensors import Tensors
-from compress.tasks.vision import ImageClassification, ImageEmbeddings
+from compress.tasks.vision import ImageClassification, ImageEmbeddings, ImageToText
 from compress.tasks.zero_shot import ZeroShot
 
 _READING = (Classification, MultiLabel, ZeroShot, Regression, Reranking, Tagging, Answering, Embeddings, Filling)
 _WRITING = (Continuation, TextToText, Translation, Summarization, Transcription)
-_SEEING = (ImageClassification, ImageEmbeddings, Detection)
+_SEEING = (ImageClassification, ImageEmbeddings, Detection, ImageToText)
 TASKS: dict[str, type[Task]] = {task.name: task for task in (*_READING, *_WRITING, *_SEEING, Spelling, Tensors)}
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from compress.data.examples import Examples
-from compress.data.media import SOUND_SUFFIXES, temporary_file
+from compress.data.media import SOUND_SUFFIXES, require_decoders, temporary_file
 from compress.data.samples import own_sounds
 from compress.tasks.files import OnFiles
 from compress.tasks.transcripts import DecodedTranscripts
@@ -17,6 +17,7 @@ class OnSounds(OnFiles):
         return read_sound(path, self.settings["sound"]["rate"])
 
     def own_examples(self) -> Examples:
+        require_decoders()
         rate = self.settings["sound"]["rate"]
         return Examples([temporary_file(sound, rate) for sound in own_sounds(rate)])
 

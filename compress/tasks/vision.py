@@ -8,6 +8,7 @@ from compress.data.samples import own_images
 from compress.tasks.classification import Classification
 from compress.tasks.embeddings import Embeddings
 from compress.tasks.files import OnFiles
+from compress.tasks.transcripts import DecodedTranscripts
 from edge_runtime.media import read_image
 from edge_runtime.text import Text
 
@@ -34,3 +35,9 @@ class ImageEmbeddings(OnImages, Embeddings):
 
     def inputs(self, examples: Examples) -> list[Text]:
         return examples.texts
+
+
+class ImageToText(OnImages, DecodedTranscripts):
+    name = "image-to-text"
+    head = "ImageTextToText"
+    metrics = ("cer", "wer")

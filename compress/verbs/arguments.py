@@ -70,7 +70,8 @@ def source_of(
     model: Model, tokenizer: Any, recipe: Recipe, options: Mapping[str, Any], clock: Clock | None = None
 ) -> Source:
     chosen = {"task": recipe.task, "prefix": recipe.prefix, "example_inputs": options.get("example_inputs")}
-    return Source(model, tokenizer, recipe.revision, clock or Clock(), labels=recipe.columns.labels, **chosen)
+    chosen |= {"labels": recipe.columns.labels, "template": recipe.columns.template}
+    return Source(model, tokenizer, recipe.revision, clock or Clock(), **chosen)
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:

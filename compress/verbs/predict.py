@@ -30,8 +30,12 @@ def predict(
     `options` are those of the runtime's call, such as `top_k`.
     With `chat`, each text is a user's message. With `stream`, each answer is an iterator of its pieces.
     """
-    predictor = Source(model, tokenizer, task=task, prefix=prefix).predictor()
-    options = {name: value for name, value in options.items() if value is not None}
+    zero_shot = {name: options.get(name) for name in ("labels", "template")}
+    source = Source(model, tokenizer, task=task, prefix=prefix, **zero_shot)
+    predictor = source.predictor()
+    # CLIP has taken its labels in already.
+    has_taken = predictor.task == "image-classification" and predictor.labels == list(source.labels or ())
+    options = {name: x for name, x in options.items() if x is not None and not (has_taken and name in zero_shot)}
     known = set(signature(predictor).parameters)
     if isinstance(predictor, Generator):
         known |= {*signature(Controls).parameters, "chat", "stream"}
