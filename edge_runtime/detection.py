@@ -31,7 +31,7 @@ class Detector(ImageModel):
     ) -> Any:
         """Return each object that scores above `threshold` as `{"label", "score", "box"}`, the surest first."""
         if not is_one(image):
-            return [self(item, threshold=threshold, top_k=top_k) for item in image]
+            return [self(item, threshold=threshold, top_k=top_k) for item in image]  # type: ignore[union-attr]
         classes, scores, boxes = self.guesses(image)
         return [
             {"label": self.labels[classes[n]], "score": float(scores[n]), "box": dict(zip(CORNERS, map(int, boxes[n])))}
@@ -43,5 +43,5 @@ class Detector(ImageModel):
         outputs = self.run(pad(self.rows([pixels := read_image(image)])))
         # The last logit is for no object.
         chances, (centres, sizes) = softmax(outputs["logits"][0])[:, :-1], np.split(outputs["boxes"][0], 2, 1)
-        corners = np.c_[centres - sizes / 2, centres + sizes / 2] * np.tile(np.float32(pixels.shape[1::-1]), 2)
+        corners = np.c_[centres - sizes / 2, centres + sizes / 2] * np.array(pixels.shape[1::-1] * 2, np.float32)
         return Guesses(chances.argmax(1), chances.max(1), corners)

@@ -39,7 +39,7 @@ class Speller(TextModel):
     def __call__(self, sound: Media | Iterable[Media], *, sampling_rate: int | None = None) -> Any:
         """Return the transcript of a sound of any length."""
         if not is_one(sound):
-            return [self(item, sampling_rate=sampling_rate) for item in sound]
+            return [self(item, sampling_rate=sampling_rate) for item in sound]  # type: ignore[union-attr]
         return self.spell(self.logits(sound, sampling_rate))
 
     def logits(self, sound: Any, rate: int | None = None) -> list[np.ndarray]:

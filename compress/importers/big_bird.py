@@ -37,7 +37,7 @@ def _encode(
         y = attend(x, x, [own.query, own.key, own.value], own.num_attention_heads, bias)
         x = layer.feed_forward_chunk(layer.attention.output(y, x))
     pooled = None if model.pooler is None else model.activation(model.pooler(x[:, 0]))
-    return BaseModelOutputWithPoolingAndCrossAttentions(last_hidden_state=x, pooler_output=pooled)  # type: ignore[arg-type]
+    return BaseModelOutputWithPoolingAndCrossAttentions(last_hidden_state=x, pooler_output=pooled)
 
 
 def _bias(mask: Tensor, config: Any) -> Tensor:

@@ -61,7 +61,7 @@ def convert(source: Any, processor: Any, name: str, task: str | None, zero_shot:
 
 def _text_tower(source: Any, tokenizer: Any, name: str) -> Checkpoint:
     config, theirs = _with_silu(source.config.text_config), source.text_model.state_dict()
-    sizes = bert_sizes(config) | {"pre_norm": True, "embedding_norm": "read", "reads_forwards": True}
+    sizes: dict[str, Any] = bert_sizes(config) | {"pre_norm": True, "embedding_norm": "read", "reads_forwards": True}
     tables = {"embeddings.words": "embeddings.token_embedding", "embeddings.positions": "embeddings.position_embedding"}
     weights = _layers(theirs, config, "final_layer_norm") | renamed(theirs, tables)
     interface = text_interface(config, tokenizer, name, "embeddings", SentenceModel(), sizes["positions"], {})
@@ -73,7 +73,7 @@ def _image_tower(source: Any, processor: Any, name: str) -> Checkpoint:
     """Its embeddings go through two norms. An empty first layer holds the second, which the residual goes round."""
     config, tower = _with_silu(source.config.vision_config), source.vision_model
     config.image, theirs, hidden = image_settings(processor, name), tower.state_dict(), config.hidden_size
-    sizes = vit.sizes(config) | {"embedding_norm": "applied"}
+    sizes: dict[str, Any] = vit.sizes(config) | {"embedding_norm": "applied"}
     sizes["layers"] = [LayerSize(heads=0, ffn=0), *sizes["layers"]]
     weights = {_one_layer_later(key): x for key, x in _layers(theirs, config, "post_layernorm").items()}
     weights |= {

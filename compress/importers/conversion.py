@@ -68,7 +68,8 @@ def family_of(config: Any, name: str) -> Family:
     if config.model_type not in FAMILIES:
         raise InputError(
             f"{name} is a {config.model_type} model, so it cannot be pruned or trained. export, quantize, eval, bench, "
-            f"check and predict take it as it is. For every stage, the supported families are {', '.join(sorted(IMPORTED))}."
+            f"check and predict take it as it is. "
+            f"For every stage, the supported families are {', '.join(sorted(IMPORTED))}."
         )
     return FAMILIES[config.model_type]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from transformers import ResNetConfig
+from transformers import AutoConfig
 
 _DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 _PARTS = {"conv": "convolution", "bn": "normalization"}
@@ -14,7 +14,7 @@ def replace_timm(config: Any) -> dict[str, str]:
     depths = _DEPTHS.get(getattr(backbone, "backbone", ""))
     if depths is None or config.model_type != "detr" or config.dilation:
         return {}
-    config.backbone_config = ResNetConfig(depths=depths, out_features=["stage4"])
+    config.backbone_config = AutoConfig.for_model("resnet", depths=depths, out_features=["stage4"])
     names = {}
     for index, (timms, own) in enumerate(_PARTS.items()):
         names[rf"\.model\.{timms}1\."] = f".model.embedder.embedder.{own}."

@@ -110,7 +110,8 @@ def _trained_model(location: Location, config: Any, task: str | None, **options:
     needed = (key for key in missing if not key.endswith(_NEVER_READ))
     if lacking := [key for key in needed if not key.startswith("pooler.") or (task and TASKS[task].head)]:
         raise InputError(
-            f"{location.name} has no trained head for {task or 'its task'}: its files lack {min(lacking)}. Fine-tune it first."
+            f"{location.name} has no trained head for {task or 'its task'}: its files lack {min(lacking)}. "
+            "Fine-tune it first."
         )
     return source
 

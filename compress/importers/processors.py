@@ -40,7 +40,8 @@ def sound_settings(processor: Any, name: str) -> dict[str, Any]:
 
 def letters_of(processor: Any, count: int, name: str) -> list[str]:
     """Return what each output of a CTC model writes."""
-    if not hasattr(tokenizer := getattr(processor, "tokenizer", None), "replace_word_delimiter_char"):
+    tokenizer: Any = getattr(processor, "tokenizer", None)
+    if not hasattr(tokenizer, "replace_word_delimiter_char"):
         raise InputError(f"{name} needs its processor, with a tokenizer of letters. For a live model, pass tokenizer=.")
     unspelt = {tokenizer.pad_token: "", tokenizer.word_delimiter_token: tokenizer.replace_word_delimiter_char}
     letters = (unspelt.get(token, token) for token in tokenizer.convert_ids_to_tokens(list(range(count))))

@@ -28,7 +28,7 @@ def convert(source: Any, processor: Any, name: str, task: str | None) -> Checkpo
         image_settings(getattr(processor, "image_processor", None), name),
         writing.max_position_embeddings,
     )
-    encoder = vit.sizes(seeing) | {"pooling": "none"}
+    encoder: dict[str, Any] = vit.sizes(seeing) | {"pooling": "none"}
     own = {"positions": longest, "embedding_norm": "applied" if writing.layernorm_embedding else "none"}
     head = {"pooling": "none", "outputs": writing.vocab_size, "kind": "tokens"}
     architecture = Architecture(**bart.stack_sizes(writing, "decoder"), **own, **head, encoder=encoder)

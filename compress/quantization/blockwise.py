@@ -107,7 +107,7 @@ class Blockwise(Smoothed):
 
 @dataclass(frozen=True)
 class StoredOnly(Blockwise):
-    """For WebAssembly, where blocks are slow to multiply: as small a download, and float arithmetic."""
+    """As small a download, and float arithmetic: for WebAssembly, or where activations cannot be rounded."""
 
     def simulate(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return x @ Blocks.nearest(weight, 8).values()

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from compress.choices import OutputKind
 from compress.exporting.graphs import start
-from compress.quantization.blockwise import Blocks
+from compress.quantization.blockwise import Blocks, StoredOnly
 from compress.quantization.calibration import Choice, calibrate
 from compress.quantization.rewriting import Filters, convolutions, rewrite
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
@@ -21,6 +21,7 @@ UNSEEN_EVERY = 4
 # Convolutions are stored as integers only if that alone uses at most this share of the tolerance.
 FILTERS_SHARE = 0.7
 FINER_SHARES = (0, 0.1, 0.25, 0.5)
+STORED_SHARES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 
 @dataclass(frozen=True)
@@ -83,18 +84,24 @@ def plan_quantization(
     filters: Filters = None
     if kind != "tokens" and any(convolutions(graph)):
         filters = "int8" if is_close(replace(untouched, filters="int8"), FILTERS_SHARE) else "fp16"
-    plans = (replace(plan, filters=filters) for plan in chain(_ever_finer(choices), [untouched]))
+    can_store = settings.is_dynamic and kind in ("boxes", "letters", "tensors")
+    plans = (replace(plan, filters=filters) for plan in chain(_ever_finer(choices, can_store), [untouched]))
     return next(filter(is_close, plans), untouched)
 
 
-def _ever_finer(choices: list[Choice]) -> Iterator[Plan]:
-    """The worst sites get their finer schemes first, and then float."""
+def _ever_finer(choices: list[Choice], can_store: bool) -> Iterator[Plan]:
+    """The worst sites get their finer schemes first, then float arithmetic if `can_store`, and then float weights."""
     if any(choice.finer for choice in choices):
         for share in FINER_SHARES:
             count = round(share * len(choices))
             yield Plan([choice.finer or choice for choice in choices[:count]] + choices[count:], 0)
         choices = sorted((choice.finer or choice for choice in choices), key=lambda choice: -choice.error)
     in_float = 0
+    if can_store:
+        for share in STORED_SHARES:
+            count = round(share * len(choices))
+            yield Plan(stored := [replace(x, scheme=StoredOnly()) for x in choices[:count]] + choices[count:], 0)
+        choices, in_float = stored, 1
     while in_float < len(choices):
         yield Plan(choices, in_float)
         in_float = max(in_float + 1, in_float * 3 // 2)

@@ -16,8 +16,8 @@ TOLERANCE = 0.04
 VECTOR_TOLERANCE = 0.1
 # In nats for each token, which is about half a per cent of perplexity.
 DIVERGENCE_TOLERANCE = 0.005
-# The same for each moment of a sound, of which a word has about twenty.
-LETTER_TOLERANCE = 0.002
+# The relative error again. A word has about twenty moments, and one changed letter in any of them spoils it.
+LETTER_TOLERANCE = 0.03
 # How far an object's score moves, and its box as a share of its size.
 BOX_TOLERANCE = 0.04
 
@@ -32,10 +32,10 @@ def straying(outputs: Sequence[Arrays], expected: Sequence[Arrays], kind: Output
 
 
 def _of(outputs: list[np.ndarray], expected: list[np.ndarray], kind: OutputKind) -> float:
-    if kind in ("tokens", "letters"):
-        return _divergence(outputs, expected) / (DIVERGENCE_TOLERANCE if kind == "tokens" else LETTER_TOLERANCE)
+    if kind == "tokens":
+        return _divergence(outputs, expected) / DIVERGENCE_TOLERANCE
     error = relative_error(_informative(outputs, kind), _informative(expected, kind))
-    return error / (VECTOR_TOLERANCE if kind == "vector" else TOLERANCE)
+    return error / {"vector": VECTOR_TOLERANCE, "letters": LETTER_TOLERANCE}.get(kind, TOLERANCE)
 
 
 def _of_boxes(outputs: Sequence[Arrays], expected: Sequence[Arrays]) -> float:
@@ -56,7 +56,7 @@ def _divergence(outputs: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -
 
 def _informative(outputs: Iterable[np.ndarray], kind: OutputKind) -> np.ndarray:
     """Return the outputs without the shifts that a softmax ignores, or that all rows' values share."""
-    axis = {"class": -1, "tags": -1, "span": 1}.get(kind)
+    axis = {"class": -1, "tags": -1, "letters": -1, "span": 1}.get(kind)
     joined = np.concatenate([(x if axis is None else x - x.mean(axis, keepdims=True)).ravel() for x in outputs])
     joined = joined.astype(np.float32, copy=False)
     return joined - joined.mean() if kind in ("value", "tensors") and len(joined) > 1 else joined

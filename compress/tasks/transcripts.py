@@ -17,11 +17,13 @@ from compress.tasks.generation import TextToText, read_references
 from compress.tasks.sheets import Sheet
 from compress.tasks.task import Outputs
 
+REFERENCE_NAMES = ("text", "sentence", "transcript", "transcription", "translation", "target", "reference", "label")
+
 
 class Transcripts(OnFiles):
     metrics: ClassVar[tuple[Metric, ...]] = ("wer", "cer")
     has_labels = False
-    label_names = ("text", "sentence", "transcript", "transcription", "translation", "target", "reference", "label")
+    label_names: ClassVar[tuple[str, ...]] = REFERENCE_NAMES
     estimate_share = 1.0
 
     def read_labels(self, table: Table, column: int) -> np.ndarray:
@@ -53,7 +55,7 @@ def errors(written: Iterable[str], references: Iterable[Sequence[str]]) -> Outpu
     import jiwer
 
     pairs = [[" ".join(plain_words(x)) for x in (row[0], text)] for row, text in zip(references, written)]
-    aligners = {"wer": jiwer.process_words, "cer": jiwer.process_characters}
+    aligners: dict[str, Any] = {"wer": jiwer.process_words, "cer": jiwer.process_characters}
     return {metric: np.array([edits_in(align(*pair)) for pair in pairs]) for metric, align in aligners.items()}
 
 

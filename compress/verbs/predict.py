@@ -30,7 +30,7 @@ def predict(
     `options` are those of the runtime's call, such as `top_k`.
     With `chat`, each text is a user's message. With `stream`, each answer is an iterator of its pieces.
     """
-    zero_shot = {name: options.get(name) for name in ("labels", "template")}
+    zero_shot: dict[str, Any] = {name: options.get(name) for name in ("labels", "template")}
     source = Source(model, tokenizer, task=task, prefix=prefix, **zero_shot)
     predictor = source.predictor()
     # CLIP has taken its labels in already.
