@@ -22,9 +22,7 @@ Quantized = tuple[Exported, list[dict[str, object]]]
 
 def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
     task, is_asked = task_of(exported.interface), "rows" in settings.model_fields_set
-    samples = samples_for(
-        exported, examples, settings.rows if is_asked else task.most_calibrating_rows or settings.rows
-    )
+    samples = samples_for(exported, examples, settings.rows if is_asked else task.usual_rows or settings.rows)
     settings = settings if task.can_smooth else settings.model_copy(update={"smoothing": 0})
     # Encoders of text seldom need blocks, and are kept to the kernels that every host is quick with.
     return plan_quantization(exported.graph, samples, settings, task.kind, task.kind == "tokens" or task.reads_files)

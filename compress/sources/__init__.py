@@ -146,7 +146,8 @@ class Source:
             return self._traced.predictor()
         if self.kind == "module":
             return self._module.predictor()
-        if self.kind == "onnx":
+        # A graph of tensors may draw random numbers, which this seeds.
+        if self.kind == "onnx" or (self.kind == "bundle" and self.described.task == "tensors"):
             return self._read.predictor(threads)
         if self.kind == "mobile":
             model = PhoneFile(Path(self.model), threads).predictor()

@@ -34,7 +34,7 @@ class Detection(OnImages):
     kind = "boxes"
     metrics = ("map", "map-50")
     label_names = ("objects",)
-    most_calibrating_rows = 16
+    usual_rows = 16
 
     def table(self, data: Any, columns: Columns, split: str, is_known_column: Callable[[str], bool]) -> Table:
         require_decoders()

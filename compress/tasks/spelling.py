@@ -23,7 +23,7 @@ class Spelling(OnSounds, Transcripts):
     name = "ctc-speech-recognition"
     head = "CTC"
     kind = "letters"
-    most_calibrating_rows = 32
+    usual_rows = 32
     # As with images, a few sounds do not show which channels others will raise.
     can_smooth = False
 

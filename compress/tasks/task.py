@@ -85,8 +85,8 @@ class Task:
     reads_files: ClassVar[bool] = False
     can_smooth: ClassVar[bool] = True
     """Whether a sample of inputs shows which channels are large, well enough to move their scale into the weights."""
-    most_calibrating_rows: ClassVar[int | None] = None
-    """Unless more are asked for. It is for tasks whose every row takes long, and holds hundreds of tokens."""
+    usual_rows: ClassVar[int | None] = None
+    """How many to calibrate on or to time, for a task whose every row takes long and holds hundreds of tokens."""
     text_counts: ClassVar[tuple[int, ...]] = (1, 2)
     text_names: ClassVar[Collection[str]] = TEXT_NAMES
     label_names: ClassVar[Collection[str]] = ("label", "labels", "class", "category", "target", "sentiment", "intent")

@@ -56,7 +56,7 @@ def bench(
     task = tasks[0]
     if on or emulate:
         check_can_travel(sources[0].described)
-    rows = rows or (COUNTED_ROWS if emulate else WRITTEN_ROWS if task.kind == "tokens" else ROWS)
+    rows = rows or (COUNTED_ROWS if emulate else WRITTEN_ROWS if task.kind == "tokens" else task.usual_rows or ROWS)
     given = sources[0].examples if data is None else task.read(data, recipe.columns)
     examples = (given or task.own_examples()).sample(rows)
     texts, calling = task.to_time(examples, rows), task.call_options(replace(examples, options=recipe.columns.decoding))

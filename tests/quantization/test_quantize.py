@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import onnx_ir as ir
 import pytest
 import torch
 import toys
@@ -17,6 +18,7 @@ from compress.measure.footprint import folder_bytes
 from compress.model.building import rebuild
 from compress.quantization import stage
 from compress.quantization.calibration import entropy_bins, percentile_bins
+from compress.quantization.guarded import plan_quantization
 from compress.quantization.rounding import relative_error, round_to_integers
 from compress.quantization.schemes import PerToken, Scheme
 from compress.quantization.simulation import simulate
@@ -115,3 +117,16 @@ def test_the_cuda_target_is_fp16(float_bundle, tmp_path):
     assert half.model.precision == "fp16"
     assert folder_bytes(half.path) < 0.6 * folder_bytes(float_bundle)
     assert logit_error(logits(half.path), logits(float_bundle)) < 0.01
+
+
+@pytest.mark.parametrize("method", ["dynamic", "static"])
+def test_the_guard_judges_on_rows_that_did_not_set_the_scales(method):
+    """The rows that are kept back are far louder than the rest, so a fixed range clips them."""
+    random = np.random.default_rng(0)
+    graph = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21]> g (float[n, 64] x) => (float[n, 64] y) { y = MatMul(x, w) }'
+    )
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(random.standard_normal((64, 64), "f"), "w"))
+    rows = [{"x": random.standard_normal((8, 64), "f") * (50 if n % 4 == 3 else 1)} for n in range(8)]
+    plan = plan_quantization(ir.from_proto(graph), rows, Quantize(method=method), "vector", False)
+    assert plan.in_float == (method == "static")
