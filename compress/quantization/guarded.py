@@ -68,8 +68,10 @@ def plan_quantization(
     seen = [sample for number, sample in enumerate(samples, 1) if number % UNSEEN_EVERY]
     settings = settings if unseen else settings.model_copy(update={"smoothing": 0})
     probe = Probe(graph, sites, seen, judged)
+    # Every graph is run on the rows in the same order, so that any random numbers fall alike.
+    unseen_outputs = list(map(probe.answer, unseen[:CHECKED_ROWS]))
     choices = sorted(calibrate(probe, sites, settings, in_blocks), key=lambda choice: -choice.error)
-    parts = [(unseen, list(map(probe.answer, unseen[:CHECKED_ROWS]))), (seen, list(probe.outputs.values()))]
+    parts = [(unseen, unseen_outputs), (seen, list(probe.outputs.values()))]
     del probe
 
     def is_close(plan: Plan, share: float = 1) -> bool:

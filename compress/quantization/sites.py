@@ -85,5 +85,5 @@ class Probe:
         for index, sample in enumerate(self._samples):
             values = sample | self._graph.run(sample)
             if index < CHECKED_ROWS:
-                self.outputs[index] = only(self._outputs, values)
+                self.outputs.setdefault(index, only(self._outputs, values))
             yield {name: values[name].reshape(-1, values[name].shape[-1]) for name in self._sites}

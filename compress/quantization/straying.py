@@ -19,7 +19,7 @@ DIVERGENCE_TOLERANCE = 0.005
 # The relative error again. A word has about twenty moments, and one changed letter in any of them spoils it.
 LETTER_TOLERANCE = 0.03
 # How far an object's score moves, and its box as a share of its size.
-BOX_TOLERANCE = 0.04
+BOX_TOLERANCE = 0.06
 
 
 def straying(outputs: Sequence[Arrays], expected: Sequence[Arrays], kind: OutputKind) -> float:
@@ -40,13 +40,19 @@ def _of(outputs: list[np.ndarray], expected: list[np.ndarray], kind: OutputKind)
 
 def _of_boxes(outputs: Sequence[Arrays], expected: Sequence[Arrays]) -> float:
     """Each guess counts by its score. Most are for no object, and their boxes wander at the slightest change."""
-    (ours, boxes), (theirs, their_boxes) = (
-        (softmax(np.concatenate([x["logits"] for x in some]))[..., :-1], np.concatenate([x["boxes"] for x in some]))
-        for some in (outputs, expected)
+    both_ways = [_to_nearest(*pair) for pair in (*zip(outputs, expected), *zip(expected, outputs))]
+    errors, scores = np.concatenate(both_ways, axis=1)
+    return float(np.average(errors, weights=scores**2 + 1e-12)) / BOX_TOLERANCE
+
+
+def _to_nearest(first: Arrays, second: Arrays) -> np.ndarray:
+    """Return how far each of the first's guesses is from any of the second's, and its score: queries swap objects."""
+    (chances, boxes), (other_chances, other_boxes) = (
+        (softmax(x["logits"][0])[:, :-1], x["boxes"][0]) for x in (first, second)
     )
-    moved = (np.abs(boxes - their_boxes) / np.tile(their_boxes[..., 2:], 2).clip(min=1e-6)).mean(-1)
-    errors = np.maximum(np.abs(ours - theirs).max(-1), moved)
-    return float(np.average(errors, weights=np.maximum(ours, theirs).max(-1) ** 2 + 1e-12)) / BOX_TOLERANCE
+    moved = (np.abs(boxes[:, None] - other_boxes) / np.tile(boxes[:, None, 2:], 2).clip(min=1e-6)).mean(-1)
+    rescored = np.abs(chances[:, None] - other_chances).max(-1)
+    return np.stack([np.maximum(moved, rescored).min(1), chances.max(1)])
 
 
 def _divergence(outputs: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:

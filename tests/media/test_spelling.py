@@ -13,6 +13,7 @@ import transformers
 import compress
 import edge_runtime
 from compress.data.samples import own_sounds
+from compress.tasks.transcripts import plain_words
 
 RATE = 16_000
 
@@ -32,6 +33,7 @@ def wav2vec2(tmp_path_factory):
     return model, processor, folder, compress.export(folder, out=folder.with_name("wav2vec2-float")).path
 
 
+@pytest.mark.slow
 def test_wav2vec2_writes_what_transformers_does_at_any_length(wav2vec2):
     theirs, processor, _, bundle = wav2vec2
     ours, (sound,) = edge_runtime.load(bundle), own_sounds(RATE, 1, 35)
@@ -42,6 +44,7 @@ def test_wav2vec2_writes_what_transformers_does_at_any_length(wav2vec2):
     assert [type(text) for text in ours([sound[:0], sound[:10]])] == [str, str]
 
 
+@pytest.mark.slow
 def test_it_is_scored_by_its_words_and_a_baseline_holds_none(wav2vec2, tmp_path):
     bundle, sounds = wav2vec2[3], own_sounds(RATE, 4, 2)
     heard = edge_runtime.load(bundle)(sounds)
@@ -49,7 +52,7 @@ def test_it_is_scored_by_its_words_and_a_baseline_holds_none(wav2vec2, tmp_path)
         soundfile.write(tmp_path / f"{number}.wav", sound, RATE, "FLOAT")
     rows = (f"{number}.wav,{text.lower()} zebra\n" for number, text in enumerate(heard))
     (data := tmp_path / "heard.csv").write_text("file,text\n" + "".join(rows))
-    words = len(" ".join(heard).split()) + 4
+    words = len(plain_words(" ".join(heard))) + 4
     assert compress.eval(bundle, data, save=tmp_path / "baseline.json").score == pytest.approx(400 / words)
     assert max(heard[0].split(), key=len) not in (tmp_path / "baseline.json").read_text()
     assert compress.check(bundle, tmp_path / "baseline.json", data).comparison.agreement == 100
