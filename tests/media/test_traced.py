@@ -46,7 +46,10 @@ def test_a_classifier_answers_as_its_source_at_every_length(family, tmp_path):
         score, best = their_logits(folder, text).softmax(0).max(0)
         assert (answer["label"], answer["score"]) == (toys.LABELS[best], pytest.approx(score.item(), abs=1e-5))
     assert [answer.get("truncated", False) for answer in answers] == [False] * 7 + [True]
-    assert compress.quantize(tmp_path / "bundle", out=tmp_path / "int8").model.precision == "int8-dynamic"
+    quantized = compress.quantize(tmp_path / "bundle", out=tmp_path / "int8")
+    assert quantized.comparison.estimated_drop < 1
+    # Rounding moves a random Reformer's tokens to other buckets, which the guard does not allow.
+    assert quantized.model.precision == "int8-dynamic" or family == "reformer"
 
 
 @pytest.mark.slow
