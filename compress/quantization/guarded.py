@@ -61,7 +61,8 @@ def plan_quantization(
     graph: ir.Model, samples: Sequence[Arrays], settings: Quantize, kind: OutputKind, in_blocks: bool
 ) -> Plan:
     """Return the lowest precision whose outputs stay close to the float graph's on the samples."""
-    sites = find_sites(graph)
+    # A box or a letter takes in the whole of a head's error, and heads are small.
+    sites = [site for site in find_sites(graph) if not (site.is_head and kind in ("boxes", "letters"))]
     judged = [str(value.name) for value in graph.graph.outputs][: None if kind in ("tensors", "boxes") else 1]
     # Scales that fit their own sample may fit nothing else, so a part of it is kept from setting them.
     unseen = samples[UNSEEN_EVERY - 1 :: UNSEEN_EVERY]

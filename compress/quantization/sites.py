@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from compress.exporting.graphs import start
+from compress.exporting.graphs import ancestors, start
 from compress.exporting.parts import in_encoder
 from edge_runtime.graph import Arrays
 
@@ -27,6 +27,8 @@ class Site:
     """Whether words are looked up in one of the matrices too."""
     is_stepwise: bool = False
     """Whether it is in a decoder, which multiplies one token at a time."""
+    is_head: bool = False
+    """Whether it comes after the last norm."""
 
     def joined(self) -> np.ndarray:
         return np.concatenate(list(self.weights.values()), axis=1)
@@ -55,8 +57,16 @@ def find_sites(graph: ir.Model) -> list[Site]:
         weights[str(activation.name)][name] = matrix
     tables = {node.inputs[0].name for node in graph.graph if node.op_type == "Gather" and node.inputs[0] is not None}
     decodes, once = any(value.name == "positions" for value in graph.graph.inputs), in_encoder(graph)
+    norms = [node for node in graph.graph if node.op_type == "LayerNormalization"]
+    body = {value.name for node in ancestors(norms) if node.op_type == "MatMul" for value in node.inputs if value}
     return [
-        Site(name, matrices, not tables.isdisjoint(matrices), decodes and name not in once)
+        Site(
+            name,
+            matrices,
+            not tables.isdisjoint(matrices),
+            decodes and name not in once,
+            bool(norms) and name not in body,
+        )
         for name, matrices in weights.items()
     ]
 
