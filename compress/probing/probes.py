@@ -1,8 +1,12 @@
 """Random rows of ids that a module takes."""
 
 from bisect import bisect_left
+from numbers import Integral
+from typing import Any
 
 import numpy as np
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from compress.probing.calling import Calling
 from compress.probing.watching import watch, word_table
@@ -11,17 +15,31 @@ from edge_runtime.forward import Sequences
 # Sinusoids have no end, and a table of thousands of them would outweigh a small model.
 MOST_POSITIONS = 512
 LENGTH, ROWS = 24, 7
-_LOWEST_ORDINARY_ID = 4
+_COMPARISONS = ("eq", "ne", "not_equal", "gt", "ge", "lt", "le")
+
+
+class _Comparisons(TorchFunctionMode):
+    """Notes the whole numbers that tensors are compared with."""
+
+    def __init__(self) -> None:
+        self.numbers: list[int] = []
+
+    def __torch_function__(self, function: Any, _: Any, arguments: Any = (), named: Any = None) -> Any:
+        if function.__name__.strip("_") in _COMPARISONS:
+            values = (x.item() if isinstance(x, Tensor) and x.numel() == 1 else x for x in arguments)
+            self.numbers += [int(x) for x in values if isinstance(x, Integral)]
+        return function(*arguments, **named or {})
 
 
 class Probes:
     def __init__(self, calling: Calling, length: int) -> None:
         self.calling, self._random, example = calling, np.random.default_rng(length), calling.example.ids
-        self.table = word_table(watch(calling, example[:1]), example[:1])
+        with _Comparisons() as compared:
+            self.table = word_table(watch(calling, example[:1]), example[:1])
         words = np.arange(len(self.table))
-        self.suspects = np.unique([*words[:_LOWEST_ORDINARY_ID], words[-1], np.bincount(example[:, -1]).argmax()])
+        self.suspects = np.intersect1d(words, [0, *compared.numbers])
         """The ids that it may take for padding."""
-        self._ordinary = np.setdiff1d(words, self.suspects if len(words) > 2 * len(self.suspects) else [0])
+        self._ordinary = np.setdiff1d(words, self.suspects)
         longer = range(example.shape[1] + 1, MOST_POSITIONS + 1)
         fails = longer and not calling.takes(self._rows(1, MOST_POSITIONS))
         more = bisect_left(longer, True, key=lambda n: not calling.takes(self._rows(1, n))) if fails else len(longer)

@@ -78,7 +78,9 @@ def word_table(calls: list[Call], ids: np.ndarray) -> Tensor:
     for call in calls:
         tables = [weight for weight in call.layer.parameters() if weight.ndim == 2]
         if tables and not call.inputs[0].is_floating_point() and np.array_equal(call.inputs[0].ravel(), ids.ravel()):
-            return tables[0].detach().float()
+            if tables[0].dtype != torch.float32:
+                raise Misfit(Reached.LAYERS, f"its weights are {tables[0].dtype}. Convert them with .float()")
+            return tables[0].detach()
     raise Misfit(Reached.CALL, "no layer of it looks its ids up in a table")
 
 
@@ -125,7 +127,10 @@ def _as_norm(call: Call) -> Norm | None:
     count = -(-_NORM_PROBE_ROWS * shape[-1] // shape.numel())
     x = torch.randn(count * shape.numel() // shape[-1], shape[-1], generator=random) + 0.5
     x *= torch.logspace(-2, 1, len(x))[:, None]
-    y = torch.cat([call.layer(part.clone()).reshape(-1, shape[-1]) for part in x.view(count, *shape)]).double()
+    try:
+        y = torch.cat([call.layer(part.clone()).reshape(-1, shape[-1]) for part in x.view(count, *shape)]).double()
+    except TypeError:  # it takes more than a norm does
+        return None
     kinds: tuple[Literal["layer", "rms"], ...] = ("layer", "rms")
     fits = []
     for kind, epsilon in product(kinds, _EPSILONS):

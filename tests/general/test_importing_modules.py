@@ -115,6 +115,15 @@ def test_a_mask_of_zeros_in_the_example_does_not_decide_the_polarity():
     assert (forward["tokens"]["mask"], forward["tokens"]["real"], forward["tokens"]["longest"]) == ("mask", 1, 40)
 
 
+def test_a_padding_id_is_found_though_the_example_has_none():
+    class Odd(Stock):
+        def forward(self, tokens):
+            return super().forward(tokens, tokens == 37)
+
+    ours = imported(shaken(Odd()), torch.tensor([[5, 6, 7]])).predictor()
+    assert ours("5 6 37 37") == ours("5 6") != ours("5 6 36")
+
+
 def slopes(length):
     return -(torch.arange(length)[:, None] - torch.arange(length)).abs().float()
 
@@ -132,6 +141,7 @@ def window(length):
         (lambda: Scratch(slopes), scratch, "what leads to layers.0.o is not plain softmax attention"),
         (lambda: Scratch(window), scratch, "on a row of 40 tokens"),
         (lambda: nn.Sequential(nn.Embedding(WORDS, 8), nn.Linear(8, 8)), lambda ids, real: ids, "no attention block"),
+        (lambda: Stock().double(), stock, "its weights are torch.float64"),
         (lambda: nn.Linear(9, 2), lambda ids, real: ids.float(), "none of its inputs is a matrix of token ids"),
     ],
 )
