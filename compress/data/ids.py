@@ -38,6 +38,10 @@ def own_ids(settings: Settings) -> list[str]:
     return [_spelt(random.choice(words, length)) for length in lengths]
 
 
+def checked_ids(rows: list[Any], settings: Settings) -> list[str]:
+    return [_text(row, None, _read_first(settings), f"Input {number}") for number, row in enumerate(rows)]
+
+
 def read_ids(
     data: Any, settings: Settings, kind: OutputKind, column: str | None, read: Callable[[Any], Table]
 ) -> Table:
@@ -61,6 +65,8 @@ def read_ids(
     others = {name: [row[n] for _, row in table.rows] for n, name in enumerate(table.columns) if n not in (at, masks)}
     if kind == "tags":
         others = {name: [*map(_without_padding, cells, texts)] for name, cells in others.items()}
+    elif kind in ("class", "value"):
+        others = {name: [x[0] if np.shape(x) == (1,) else x for x in cells] for name, cells in others.items()}
     elif kind == "tokens":
         # Running text is scored by itself, so its shifted copy adds nothing.
         others = {} if is_running else _references(table, settings)

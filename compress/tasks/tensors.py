@@ -38,7 +38,9 @@ class Tensors(OnFiles):
 
     def table(self, data: Any, columns: Columns, split: str, is_known_column: Callable[[str], bool]) -> Table:
         if not isinstance(data, str | Path):
-            calls = [data] if isinstance(data, Mapping) else data
+            calls = [data] if isinstance(data, Mapping) else list(data)
+            if not all(isinstance(call, Mapping | str | Path) for call in calls):
+                raise InputError("Each call must be a dictionary or an .npz file. For rows of ids, name the task.")
             files = [temporary_arrays(call) if isinstance(call, Mapping) else str(call) for call in calls]
         elif (folder := read_folder(data, self.suffixes, labelled=False)) is not None:
             return folder

@@ -39,7 +39,7 @@ def test_ids_read_alike_in_every_form(task, tmp_path):
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, listed)))
     (tmp_path / "rows.csv").write_text("ids,label\n" + "".join(f'"{x["tokens"]}",{x["label"]}\n' for x in listed))
     forms = [(IDS, ~REAL, LABELS), listed, list(zip(ROWS, LABELS)), TensorDataset(IDS, ~REAL, LABELS)]
-    for data in (*forms, *tmp_path.iterdir()):
+    for data in ((IDS, ~REAL, LABELS[:, None].float()), *forms, *tmp_path.iterdir()):
         examples = task.read(data, Columns())
         assert [[*map(int, text.split())] for text in examples.texts] == ROWS
         assert examples.labels.tolist() == LABELS.tolist()
@@ -79,6 +79,11 @@ def test_a_module_is_narrowed_trained_bundled_and_checked(tmp_path):
     assert model(" ".join(map(str, ROWS[0])))["label"] == "abc"[found[0].argmax()]
     checked = compress.check(bundle, module, data, example_inputs=EXAMPLE)
     assert checked.comparison.agreement == pytest.approx(100 * (found.argmax(1) == expected.argmax(1)).mean(), abs=1)
+
+
+def test_rows_of_ids_for_a_module_that_is_taken_as_it_is_get_advice():
+    with pytest.raises(compress.InputError, match="For rows of ids, name the task"):
+        compress.eval(Stock(), (IDS, ~REAL, LABELS), example_inputs=EXAMPLE)
 
 
 def test_what_would_renumber_the_ids_is_refused(tmp_path):
