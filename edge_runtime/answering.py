@@ -8,7 +8,8 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_runtime.model import Settings, TextModel, as_texts, likeliest, softmax
+from edge_runtime.chances import softmax
+from edge_runtime.model import Settings, TextModel, as_texts, likeliest
 from edge_runtime.text import Text, TextEncoder
 from edge_runtime.windows import Document, WindowEncoder
 

@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_runtime.model import likeliest, softmax
+from edge_runtime.chances import softmax
+from edge_runtime.model import likeliest
 
 # What transformers' pipelines allow a model that sets no length.
 DEFAULT_NEW_TOKENS = 256

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_runtime.cache import Cache
+from edge_runtime.chances import log_softmax
 from edge_runtime.controls import NO_TOKEN, Controls
-from edge_runtime.model import likeliest, log_softmax
+from edge_runtime.model import likeliest
 
 # The score of a beam that has nothing of its own yet.
 UNUSED = -1e9

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge_runtime.chances import softmax
 from edge_runtime.media import Media, is_one, read_image
-from edge_runtime.model import likeliest, softmax
+from edge_runtime.model import likeliest
 from edge_runtime.text import pad
 from edge_runtime.vision import ImageModel
 

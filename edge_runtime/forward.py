@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from edge_runtime.cache import Cache, Decoder
+from edge_runtime.chances import log_softmax, softmax
 from edge_runtime.graph import Arrays, Graph
-from edge_runtime.model import log_softmax, softmax
 from edge_runtime.text import Tokens
 
 ENDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from edge_runtime.forward import Forward
 from edge_runtime.graph import BATCH_TOKENS, Arrays, Graph
 from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
 
@@ -40,8 +41,6 @@ class TextModel:
         """Run the bare graph on token ids. A hand-written module's takes and gives what that module did."""
         if "forward" not in self.settings:
             return self.graph.run(inputs)
-        from edge_runtime.forward import Forward  # it needs this file
-
         return Forward.of(self.settings["forward"]).run(self.graph, self.raw_output, inputs)
 
     def each_output(self, name: str, rows: Sequence[Tokens]) -> Iterator[tuple[int, np.ndarray]]:
@@ -83,17 +82,6 @@ def _contenders(scores: np.ndarray, count: int) -> np.ndarray:
     """No score can be among the best that is below the peaks of `count` runs. That rules most out quickly."""
     peaks = scores[: len(scores) // RUN * RUN].reshape(RUN, -1).max(0)
     return np.flatnonzero(~(scores < np.partition(peaks, -count)[-count]))
-
-
-def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
-    powers = np.exp(logits - logits.max(axis, keepdims=True))
-    return powers / powers.sum(axis, keepdims=True)
-
-
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max(-1, keepdims=True)
-    shifted -= np.log(np.exp(shifted).sum(-1, keepdims=True))
-    return shifted
 
 
 def _as_list(value: Any) -> list[Any]:

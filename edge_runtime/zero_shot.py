@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from edge_runtime.chances import softmax
 from edge_runtime.classification import TextClassifier, choose
-from edge_runtime.model import as_texts, softmax
+from edge_runtime.model import as_texts
 from edge_runtime.text import Text
 
 TEMPLATE = "This example is {}."

@@ -7,8 +7,8 @@ import numpy as np
 
 from compress.choices import OutputKind
 from compress.quantization.rounding import relative_error
+from edge_runtime.chances import log_softmax, softmax
 from edge_runtime.graph import Arrays
-from edge_runtime.model import log_softmax, softmax
 
 # The relative error of the logits. Sound INT8 gives about half of this.
 TOLERANCE = 0.04

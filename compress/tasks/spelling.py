@@ -13,7 +13,7 @@ from compress.tasks.sheets import Sheet
 from compress.tasks.speech import OnSounds
 from compress.tasks.task import Outputs
 from compress.tasks.transcripts import Transcripts, edits_in, errors, plain_words
-from edge_runtime.model import softmax
+from edge_runtime.chances import softmax
 from edge_runtime.text import Text
 
 

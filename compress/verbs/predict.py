@@ -3,6 +3,7 @@ from inspect import signature
 from typing import Any
 
 from compress.choices import Task
+from compress.data.ids import checked_ids, reads_ids
 from compress.errors import InputError
 from compress.sources import Model, Source
 from compress.tasks import task_of
@@ -43,6 +44,8 @@ def predict(
         hint = " Add --task zero-shot-classification." if "labels" in foreign else ""
         raise InputError(f"A model for {predictor.task} does not take --{min(foreign).replace('_', '-')}.{hint}")
     texts: list[Any] = [inputs] if is_one(inputs) else list(inputs)
+    if reads_ids(predictor.settings):
+        texts = checked_ids(texts, predictor.settings)
     if pair is not None:
         texts = [(text, pair) for text in texts]
     elif task_of(predictor).text_counts == (2,) and len(texts) > 1 and all(isinstance(text, str) for text in texts):

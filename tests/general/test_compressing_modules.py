@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from compress.settings import Shape
 from compress.sources import Source
 from compress.tasks import task_of
 
+EXAMPLES = Path(__file__).parents[2] / "recipes/modules"
 IDS, REAL = padded(160, 12)
 EXAMPLE = (IDS[:2], ~REAL[:2])
 LABELS = torch.arange(len(IDS)) % 3
@@ -77,6 +79,8 @@ def test_a_module_is_narrowed_trained_bundled_and_checked(tmp_path):
     found = model.run({"tokens": IDS.numpy(), "is_padding": ~REAL.numpy()})["output"]
     assert 0 < np.square(found - expected).mean() < 0.2 * expected.var(0).mean()
     assert model(" ".join(map(str, ROWS[0])))["label"] == "abc"[found[0].argmax()]
+    with pytest.raises(compress.InputError, match="Input 0: the model has no tokenizer"):
+        compress.predict(bundle, "a fine film")
     checked = compress.check(bundle, module, data, example_inputs=EXAMPLE)
     assert checked.comparison.agreement == pytest.approx(100 * (found.argmax(1) == expected.argmax(1)).mean(), abs=1)
 
@@ -84,6 +88,13 @@ def test_a_module_is_narrowed_trained_bundled_and_checked(tmp_path):
 def test_rows_of_ids_for_a_module_that_is_taken_as_it_is_get_advice():
     with pytest.raises(compress.InputError, match="For rows of ids, name the task"):
         compress.eval(Stock(), (IDS, ~REAL, LABELS), example_inputs=EXAMPLE)
+
+
+def test_the_worked_examples_are_recognised(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    encoder, writer = import_module("encoder").Classifier(d_model=16), import_module("language_model").LanguageModel(16)
+    assert Source(encoder, example_inputs=(IDS[:2], REAL[:2].long())).checkpoint.interface.task == "text-classification"
+    assert Source(writer, example_inputs=IDS[:2].T).checkpoint.interface.task == "text-generation"
 
 
 def test_what_would_renumber_the_ids_is_refused(tmp_path):
@@ -162,6 +173,5 @@ exported = edge_runtime.load(compress.export(model, example_inputs=tokens[:2], o
 for ours in (exported, Source(model, example_inputs=tokens[:2]).checkpoint.predictor()):
     np.testing.assert_allclose(ours.run({"tokens": tokens})["output"], model.predict(tokens), atol=1e-5)
 """
-    root = Path(__file__).parents[2]
-    paths = {"PYTHONPATH": os.pathsep.join(map(str, (root, root / "recipes/modules")))}
+    paths = {"PYTHONPATH": os.pathsep.join(map(str, (EXAMPLES.parents[1], EXAMPLES)))}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | paths, check=True)

@@ -8,7 +8,7 @@ import compress
 import edge_runtime
 from compress.sources import Source
 from edge_runtime.cache import Cache
-from edge_runtime.model import log_softmax
+from edge_runtime.chances import log_softmax
 
 TEXTS = writers.sentences(8, seed=7)
 

@@ -10,8 +10,8 @@ import pytest
 
 import compress
 import edge_runtime
+from edge_runtime.chances import softmax
 from edge_runtime.manifest import checksum
-from edge_runtime.model import softmax
 
 pytestmark = pytest.mark.slow
 
