@@ -33,14 +33,14 @@ VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 def detr(data: Path, work: Path) -> Row:
     images = [read_image(path) for path in sorted(data.glob("coco_sample/images/*.jpg"))]
-    row, (before, after) = race("facebook/detr-resnet-50", "quantize", work, images)
+    row, (before, after) = race("facebook/detr-resnet-50", work, images)
     kept = [_is_among(box, new) for old, new in zip(before, after) for box in old if box["score"] > CONFIDENT]
     return row | {"judged_on": f"{len(kept)} confident boxes", "per_cent_kept": 100 * float(np.mean(kept))}
 
 
 def wav2vec2(data: Path, work: Path) -> Row:
     sounds = [read_sound(path, 16_000) for path in sorted(data.glob("librispeech/audio/*.flac"))]
-    row, (before, after) = race("facebook/wav2vec2-base-960h", "quantize", work, sounds)
+    row, (before, after) = race("facebook/wav2vec2-base-960h", work, sounds)
     words = len(" ".join(before).split())
     return row | {"judged_on": f"{words} words", "per_cent_kept": 100 * (1 - jiwer.wer(before, after))}
 
@@ -58,7 +58,7 @@ def piper(data: Path, work: Path) -> Row:
     (work / "calls").mkdir(parents=True, exist_ok=True)
     for number, text in enumerate([text for text in own_sentences() if text.isascii()][:8]):
         np.savez(work / "calls" / f"{number}.npz", **_call(voice, text), allow_pickle=False)
-    row, spoken = race(file, "quantize --data {calls}", work, [_call(voice, text) for text in texts])
+    row, spoken = race(file, work, [_call(voice, text) for text in texts], "--data {calls}")
     whisper = edge_runtime.load(build("openai/whisper-tiny", ["export"], work / "whisper", {})[0])
     for name, answers in zip(("fp32", "int8"), spoken):
         sounds = [answer["output"].ravel() for answer in answers]
@@ -68,10 +68,10 @@ def piper(data: Path, work: Path) -> Row:
     return row
 
 
-def race(model: str, command: str, work: Path, inputs: Sequence[Any]) -> tuple[Row, list[list[Any]]]:
+def race(model: str, work: Path, inputs: Sequence[Any], flags: str = "") -> tuple[Row, list[list[Any]]]:
     """The two bundles take turns on one thread. Return their sizes and times, and their answers."""
-    original, _ = build(model, ["export"], work / "fp32", {})
-    folders = (original, build(original, [command], work / "int8", {"calls": work / "calls"})[0])
+    original, _ = build(model, [f"export {flags}"], work / "fp32", files := {"calls": work / "calls"})
+    folders = (original, build(original, [f"quantize {flags}"], work / "int8", files)[0])
     models, seconds = [edge_runtime.load(folder, threads=1) for folder in folders], np.zeros(2)
     answers: list[list[Any]] = [[], []]
     for turn, item in enumerate(inputs):

@@ -25,15 +25,13 @@ def export(
     """Write a bundle, a TorchScript folder, a folder that Optimum loads, a phone file or a static site.
 
     `int8` is for TorchScript. `standard` leaves out ONNX Runtime's own operators, for other engines.
-    `data` is for the phone file, which is refused if its tokenizer changes an answer there.
+    The result is compared with its source on `data`. A phone file is refused if its tokenizer changes an answer there.
     """
     recipe = recipe_from(options)
     if format not in get_args(Format):
         raise InputError(f"Exporting: {unknown('format', format, list(get_args(Format)))}")
     if int8 and format != "torchscript":
         raise InputError("--int8 is for TorchScript. For ONNX, use compress quantize.")
-    if data is not None and format != "mobile":
-        raise InputError("--data is for --format mobile, whose tokenizer is checked on it.")
     source, output = source_of(model, tokenizer, recipe, options), Output(out, overwrite)
     if standard and not (source.is_trainable or source.is_traced) and source.kind != "module":
         raise InputError(f"{source.name} is already exported. For --standard, give the model that it was made from.")
@@ -42,9 +40,11 @@ def export(
 
         return export_mobile(source, output, data, recipe, fused=not standard)
 
+    from compress.verbs.inputs import read_judging
     from compress.verbs.outcome import Baseline
 
-    baseline = Baseline.of(source.predictor(), source.examples)
+    given = source.examples if data is None else read_judging(data, recipe, source.described)
+    baseline = Baseline.of(source.predictor(), given)
     with output.writing() as folder:
         if format == "torchscript":
             from compress.exporting.torchscript import write_torchscript
