@@ -34,7 +34,8 @@ def _trace_pass(model: Transformer, output: str, fused: bool) -> ir.Model:
     graph = trace(model, inputs, [output], fused, axes)
     if sizes.has_features:
         graph.graph.inputs[0].name = "features"
-        graph.graph.inputs.pop()
+        # The mask is read for the batch's size at most.
+        graph.graph.inputs.pop().replace_all_uses_with(graph.graph.inputs[0])
     return graph
 
 
