@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -37,7 +38,7 @@ def load_pretrained(location: Location, task: str | None, zero_shot: ZeroShot = 
             task = task or own_task(config, config.architectures or [], sentence)
     source = _trained_model(location, config, None if has_parts else task)
     with _loading(name):
-        tokenizer = _processor(location.folder, "Processor") if has_parts else _tokenizer(location.folder, config)
+        tokenizer = _both_processors(location.folder) if has_parts else _tokenizer(location.folder, config)
     return convert(source, tokenizer, name, task, sentence, zero_shot)
 
 
@@ -95,6 +96,13 @@ def _tokenizer(folder: Path, config: Any) -> Any:
     """Or, for images and sound, the processor."""
     kind = "ImageProcessor" if reads_images(config) else "Processor" if reads_sound(config) else "Tokenizer"
     return _processor(folder, kind)
+
+
+def _both_processors(folder: Path) -> Any:
+    """AutoProcessor gives only the tokenizer where, as for TrOCR, the files name no class."""
+    return SimpleNamespace(
+        image_processor=_processor(folder, "ImageProcessor"), tokenizer=_processor(folder, "Tokenizer")
+    )
 
 
 def _processor(folder: Path, kind: str | None) -> Any:

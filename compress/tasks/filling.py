@@ -1,6 +1,5 @@
 """Fill-mask. Plain text is its own label: one word of each row is masked, and the model must restore it."""
 
-import re
 import zlib
 from functools import cache
 from typing import Any
@@ -15,12 +14,11 @@ from compress.errors import InputError
 from compress.tasks import sheets
 from compress.tasks.sheets import Sheet
 from compress.tasks.task import Choose, Outputs, Task, labels_of
+from compress.tasks.text_metrics import WORD
 from edge_runtime import model as runtime
 from edge_runtime.text import Text
-from edge_runtime.windows import UNSPACED
 
 KEPT_TOKENS = 16
-_WORD = re.compile(f"[{UNSPACED}]|[^\\W{UNSPACED}]+")
 
 
 class Filling(Task):
@@ -56,7 +54,7 @@ class Filling(Task):
         masked: list[Text] = []
         labels = []
         for text in texts:
-            words = [word.span() for word in _WORD.finditer(text)] or [(0, len(text))]
+            words = [word.span() for word in WORD.finditer(text)] or [(0, len(text))]
             start, end = words[_checksum(text) % len(words)]
             masked.append(text[:start] + self.settings["mask"] + text[end:])
             labels.append(_checksum(text[start:end]))

@@ -13,8 +13,7 @@ from compress.tasks.task import Outputs
 from edge_runtime.windows import UNSPACED
 
 _ROUGES = {"rouge-1": "rouge1", "rouge-2": "rouge2", "rouge-l": "rougeL"}
-# rouge-score's own rule drops every letter outside ASCII.
-_WORD = re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
+WORD = re.compile(f"[{UNSPACED}]|[^\\W{UNSPACED}]+")
 
 
 def is_unspaced(references: Iterable[Sequence[str]]) -> bool:
@@ -31,11 +30,16 @@ def statistics(written: Sequence[str], references: Iterable[Sequence[str]]) -> O
     scorers = {"bleu": BLEU(tokenize="char" if is_unspaced(references) else "13a", force=True), "chrf": CHRF()}
     # These are the rows that sacrebleu's own significance tests resample.
     outputs = {name: np.array(scorer._extract_corpus_statistics(written, streams)) for name, scorer in scorers.items()}
-    rouge = RougeScorer(_ROUGES.values(), tokenizer=SimpleNamespace(tokenize=lambda text: _WORD.findall(text.lower())))
+    rouge = RougeScorer(_ROUGES.values(), tokenizer=SimpleNamespace(tokenize=_rouge_words))
     scores = [rouge.score_multi(row, text) for text, row in zip(written, references)]
     return outputs | {
         name: np.array([row[kind].fmeasure for row in scores], np.float32) for name, kind in _ROUGES.items()
     }
+
+
+def _rouge_words(text: str) -> list[str]:
+    """rouge-score's own rule drops every letter outside ASCII."""
+    return WORD.findall(text.lower().replace("_", " "))
 
 
 def sheet(metric: str, outputs: Outputs) -> Sheet:
