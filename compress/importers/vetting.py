@@ -7,8 +7,9 @@ from typing import Any
 
 from compress.errors import InputError
 from compress.files import MAX_SETTINGS_BYTES, check_links, read_json
+from compress.model.architecture import MOST_LAYERS
 
-MOST_LAYERS, MOST_LABELS = 1024, 2**22
+MOST_LABELS = 2**22
 _LAYERS = re.compile(r"(num|n)_(\w+_)?layers?|(en|de)coder_layers|num_hidden_groups|inner_group_num")
 _BUILT_IN_KERNELS = (None, "eager", "sdpa", "flex_attention", "grouped_mm", "batched_mm")
 

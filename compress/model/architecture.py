@@ -1,12 +1,13 @@
 """The sizes and switches that describe a Transformer, layer by layer."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from compress.choices import OutputKind
 from compress.settings import Sparsity, Strict
 
+MOST_LAYERS = 1024
 SCORING_TABLE = "head.output.weight"
 """In a model whose outputs are words, this has a row for each."""
 
@@ -73,7 +74,7 @@ class Architecture(Strict):
     hidden: PositiveInt
     head_size: PositiveInt
     group: PositiveInt = 1
-    layers: tuple[LayerSize, ...]
+    layers: Annotated[tuple[LayerSize, ...], Field(max_length=MOST_LAYERS)]
     activation: Activation
     gated: bool = False
     pre_norm: bool = False

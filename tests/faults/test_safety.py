@@ -64,6 +64,13 @@ def test_settings_that_reach_out_or_never_end(failing, folder, file, fields, mes
     assert message in failing(2, "inspect", folder)
 
 
+def test_a_checkpoint_of_endless_layers_is_refused_before_any_is_built(failing, monkeypatch, stored):
+    monkeypatch.setattr("compress.model.checkpoint.build", lambda *_: pytest.fail("It began to build."))
+    sizes = json.loads(Path("checkpoint/checkpoint.json").read_bytes())["architecture"]
+    edit("checkpoint/checkpoint.json", architecture=sizes | {"layers": sizes["layers"] * 1025})
+    assert "is damaged" in failing(2, "inspect", "checkpoint")
+
+
 def test_shards_stay_in_the_folder(failing, folder):
     (folder / "model.safetensors").rename("outside.safetensors")
     index = {"metadata": {}, "weight_map": {"classifier.weight": "../outside.safetensors"}}
