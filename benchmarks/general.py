@@ -46,7 +46,7 @@ def wav2vec2(data: Path, work: Path) -> Row:
 
 
 def piper(data: Path, work: Path) -> Row:
-    """It is calibrated on our own sentences, and speaks LibriSpeech's with its usual noise."""
+    """It is calibrated on our own sentences. It speaks LibriSpeech's without its noise, so that runs repeat."""
     from piper import PiperVoice
 
     file, _ = (hf_hub_download("rhasspy/piper-voices", VOICE + end) for end in ("", ".json"))
@@ -57,8 +57,8 @@ def piper(data: Path, work: Path) -> Row:
     texts = [text for _, text in transcripts.cells(transcripts.columns.index("text"))]
     (work / "calls").mkdir(parents=True, exist_ok=True)
     for number, text in enumerate([text for text in own_sentences() if text.isascii()][:8]):
-        np.savez(work / "calls" / f"{number}.npz", **_call(voice, text), allow_pickle=False)
-    row, spoken = race(file, work, [_call(voice, text) for text in texts], "--data {calls}")
+        np.savez(work / "calls" / f"{number}.npz", **_call(voice, text, 1), allow_pickle=False)
+    row, spoken = race(file, work, [_call(voice, text, 0) for text in texts], "--data {calls}")
     whisper = edge_runtime.load(build("openai/whisper-tiny", ["export"], work / "whisper", {})[0])
     for name, answers in zip(("fp32", "int8"), spoken):
         sounds = [answer["output"].ravel() for answer in answers]
@@ -88,9 +88,9 @@ def _is_among(found: Row, others: list[Row]) -> bool:
     return bool(alike) and overlaps(np.array([box]), np.array(alike)).max() >= SAME_PLACE
 
 
-def _call(voice: Any, text: str) -> Arrays:
+def _call(voice: Any, text: str, noise: float) -> Arrays:
     ids = voice.phonemes_to_ids([phoneme for sentence in voice.phonemize(text) for phoneme in sentence])
-    scales = [voice.config.noise_scale, voice.config.length_scale, voice.config.noise_w_scale]
+    scales = [noise * voice.config.noise_scale, voice.config.length_scale, noise * voice.config.noise_w_scale]
     return {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": np.array(scales, np.float32)}
 
 
