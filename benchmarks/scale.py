@@ -1,7 +1,7 @@
 """How time and memory grow with the rows, and whether a model over 2 GB goes through. Both use random models.
 
 python -m benchmarks.scale rows
-python -m benchmarks.scale large    # needs about 8 GB of disk
+python -m benchmarks.scale large    # needs about 8 GB of disk and 11 GB of memory
 """
 
 import json
