@@ -30,6 +30,8 @@ def show_run(run: Run) -> None:
         [(row.name, row.score, row.agreement, row.p50_ms, row.p95_ms, row.size_mb) for row in run.table],
     )
     print(f"\n{before.p50_ms / after.p50_ms:.1f}x the original's speed, on one thread of {run.cpu}.")
+    if after.p50_ms > before.p50_ms:
+        print("That is slower than the original: on this CPU, INT8 gains nothing at this size.")
     print(f"Judged on {run.judged_on}.")
     print(f"{_drop(comparison)} The bound for unseen text is {run.chosen.verdict.unseen_drop_bound:.2f}.")
     if other := run.elsewhere:

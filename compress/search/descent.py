@@ -136,12 +136,13 @@ def _loss(candidate: Candidate) -> float:
 
 def _next_cut(job: Job, left: float) -> Prune | None:
     state, judging = job.state, job.state.judging_seconds[-1]
-    if left < 1.5 * (state.probe_seconds or PRUNING_PER_JUDGING * judging) + 2 * judging:
+    merges = can_merge(job.teacher.model.architecture)
+    if left < 1.5 * (state.probe_seconds or (0 if merges else PRUNING_PER_JUDGING * judging)) + 2 * judging:
         return None
     if _is_at_the_floor(job):
         return None
     if not state.history:
-        probe = MERGING_PROBE_SPEEDUP if can_merge(job.teacher.model.architecture) else PROBE_SPEEDUP
+        probe = MERGING_PROBE_SPEEDUP if merges else PROBE_SPEEDUP
         return _aim_at(
             job, min(WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else probe, _fastest_possible(job))
         )

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from compress.choices import Method
 from compress.data.examples import Examples
 from compress.devices.connection import Here
 from compress.distillation import students
@@ -31,6 +34,7 @@ from compress.pruning.stage import prune
 from compress.pruning.width import check_width
 from compress.quantization.stage import Quantized, quantize
 from compress.recipe import Recipe
+from compress.search.goal import best
 from compress.search.state import Record, State, fingerprint, saved_state
 from compress.settings import Distill, Prune, Quantize, Student
 from compress.sources import Source
@@ -42,6 +46,7 @@ from edge_runtime.text import Text
 TEACHER_SHARE = 0.35
 # A cache too small to be worth reusing costs more accuracy than it saves time.
 FEWEST_LESSONS = 32
+CALIBRATION_TOKENS, CALIBRATION_ROWS = 6000, (32, 128)
 
 
 class Job:
@@ -59,6 +64,9 @@ class Job:
 
     def checkpoint_after(self, stages: int) -> Checkpoint:
         return load_checkpoint(self.folder / f"checkpoint-{stages}") if stages else self.teacher
+
+    def bundle(self, stages: int) -> Path:
+        return self.folder / f"bundle-{stages}"
 
     def save(self) -> None:
         self.state.spent = self.clock.spent
@@ -90,7 +98,16 @@ class Job:
 
     @cached_property
     def quantized_teacher(self) -> Quantized:
-        return quantize(self.exported_teacher, self.examples, Quantize(target=self.recipe.target))
+        return quantize(self.exported_teacher, self.examples, self.quantizing("dynamic"))
+
+    def quantizing(self, method: Method) -> Quantize:
+        """Every candidate is calibrated anew, so long rows are fewer."""
+        rows = round(CALIBRATION_TOKENS / self.mean_length(self.examples))
+        return Quantize(method=method, target=self.recipe.target, rows=int(np.clip(rows, *CALIBRATION_ROWS)))
+
+    def mean_length(self, examples: Examples) -> float:
+        rows = self.teacher.interface.encoder.encode(self.task.inputs(examples.sample(256)))
+        return float(np.mean([len(row.ids) for row in rows]))
 
     def _writer(self) -> TextModel:
         return self.quantized_teacher[0].predictor()
@@ -223,4 +240,6 @@ def working(
             shutil.rmtree(output.job)
         else:
             log.warning(f"The work so far is in {output.job}. The same command goes on from there.")
+            if (leader := best(state.candidates, recipe) if state.candidates else None) and leader.passed:
+                log.warning(f"The best bundle so far is {job.bundle(leader.stages)}")
         raise

@@ -55,11 +55,11 @@ class Judge:
         self._watched = Reference.of(model, watched) if watched else None
 
     def bundle(self, candidate: Candidate) -> Path:
-        return self._job.folder / f"bundle-{candidate.stages}"
+        return self._job.bundle(candidate.stages)
 
     def assess(self, name: str, quantized: Quantized, table_ms: float = 0) -> Candidate:
         job, (exported, layers) = self._job, quantized
-        folder = job.folder / f"bundle-{len(job.state.history)}"
+        folder = job.bundle(len(job.state.history))
         shutil.rmtree(folder, ignore_errors=True)
         exported.save(folder)
         model = edge_runtime.load(folder)
@@ -88,8 +88,7 @@ class Judge:
     def latencies(self, bundles: Sequence[Path], tokens: int) -> list[Latency]:
         """Time bundles side by side, on judging rows of about this many tokens in all."""
         texts = self._job.task.inputs(self.rows.judged.sample(256))
-        length = np.mean([len(row.ids) for row in self._job.teacher.interface.encoder.encode(texts)])
-        cost = length * (STEP_COST if self._job.teacher.interface.writes else 1)
+        cost = self._job.mean_length(self.rows.judged) * (STEP_COST if self._job.teacher.interface.writes else 1)
         inputs = [[text] for text in texts[: max(round(tokens / cost), 5)]]
         options = self._job.task.call_options(self.rows.judged)
         models = [partial(edge_runtime.load(bundle, threads=1), **options) for bundle in bundles]

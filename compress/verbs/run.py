@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from compress.choices import Method, Metric, Target
+from compress.choices import Metric, Target
 from compress.data.opening import check_exists
 from compress.distillation.team import led_by_rank_zero
 from compress.errors import InputError
@@ -113,12 +113,11 @@ def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: 
     with output.writing(), working(output, teacher, rows.train, recipe, clock, rows.judged.digest()) as job:
         job.typical = rows.judged
         if recipe.stages is None:
-            method: Method = "dynamic" if teacher.interface.writes else "mixed"
-            plain, job.quantization = job.quantization, Quantize(method=method, target=recipe.target)
+            job.quantization = job.quantizing("dynamic" if teacher.interface.writes else "mixed")
             judge = Judge(job, rows, original)
             (fitting if recipe.must_fit else descent).search(job, judge)
             chosen = goal.best(job.state.candidates, recipe)
-            return finish(job, judge, chosen, job.quantization if chosen.stages else plain, output)
+            return finish(job, judge, chosen, job.quantization if chosen.stages else job.quantizing("dynamic"), output)
         quantize = next((stage for stage in recipe.stages if isinstance(stage, Quantize)), None)
         if quantize is not None and recipe.target != "cpu":
             quantize = quantize.model_copy(update={"target": recipe.target})
