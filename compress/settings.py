@@ -114,7 +114,7 @@ class Training(Strict):
     temperature: Annotated[float, Field(gt=0)] = 2.0
     logit_weight: Weight = 1.0
     """Weight of the loss on the teacher's softened probabilities."""
-    hidden_weight: Weight = 4.0
+    hidden_weight: Weight = 8.0
     """Weight of the loss on the teacher's hidden states."""
     attention_weight: Weight = 0.0
     """Weight of the loss on the teacher's attention patterns."""

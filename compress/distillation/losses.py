@@ -18,9 +18,8 @@ from compress.model.transformer import Transformer
 from compress.pruning.algebra import regress
 from compress.settings import Training
 
-# Outputs that are numbers are matched as the hidden states are, by their share of variance unexplained.
-DISTANCE_WEIGHT = 8
-TOKEN_WEIGHT = 16
+# Against the hidden states. An output that is one number for a whole row teaches little, and its gradient is noisy.
+OUTPUT_WEIGHTS = {"value": 1, "vector": 8, "span": 0.3, "tags": 2, "tokens": 16}
 
 
 class Learner(nn.Module):
@@ -41,7 +40,8 @@ class Learner(nn.Module):
         settings, mask = self.settings, lesson["attention_mask"]
         inside = look_inside(self.student, lesson, attention="attention.0" in lesson)
         logits = among(inside.logits, lesson["options"]) if "options" in lesson else inside.logits
-        loss = settings.logit_weight * self._output_loss(logits, lesson["logits"], counted_tokens(lesson))
+        weight = settings.logit_weight * OUTPUT_WEIGHTS.get(self.student.architecture.kind, 1)
+        loss = weight * self._output_loss(logits, lesson["logits"], counted_tokens(lesson))
         if settings.label_weight:
             hard = functional.cross_entropy(inside.logits, lesson["labels"], ignore_index=NO_LABEL, reduction="none")
             loss = loss + settings.label_weight * hard
@@ -59,11 +59,12 @@ class Learner(nn.Module):
     def _output_loss(self, ours: Tensor, theirs: Tensor, mask: Tensor) -> Tensor:
         kind = self.student.architecture.kind
         if kind in MEASUREMENTS:
-            return DISTANCE_WEIGHT * (ours - theirs).square().sum(-1) / self._variance
+            # As for the hidden states, this is the share of the variance that is missed.
+            return (ours - theirs).square().sum(-1) / self._variance
         (logits, weights), (target, _) = as_choices(kind, ours, mask), as_choices(kind, theirs, mask)
         # A vocabulary's chances are soft enough as they are, and softening would favour its long tail.
-        softness, gain = (0.5, TOKEN_WEIGHT) if kind == "tokens" else (1, 1)
-        return gain * (_softened_divergence(logits, target, softness * self.settings.temperature) * weights).sum(1)
+        softness = 0.5 if kind == "tokens" else 1
+        return (_softened_divergence(logits, target, softness * self.settings.temperature) * weights).sum(1)
 
 
 def _softened_divergence(logits: Tensor, target: Tensor, temperature: float) -> Tensor:

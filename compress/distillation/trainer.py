@@ -18,7 +18,7 @@ WARM_UP_STEPS = 10
 # The result is a running average of the weights, over about this many steps. It does the work of a decaying
 # learning rate without knowing the last step beforehand, so a run stopped by the clock can be repeated by steps.
 AVERAGED_STEPS = 100
-RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 2e-4 * 768, 5e-4
+RATE_TIMES_WIDTH, HIGHEST_USUAL_RATE = 2e-4 * 768, 3e-4
 # Adam's steps are as large however little there is to mend, so below this damage the rate falls in proportion.
 FULL_RATE_DAMAGE = 0.1
 # They also ignore a matrix's scale. One whose weights are larger than this, as T5's are, takes longer steps.
