@@ -65,3 +65,4 @@ def _clear_away(job: Job, judge: Judge) -> None:
     for other in tried:
         if other.checkpoint and other not in on_curve:
             shutil.rmtree(job.folder / other.checkpoint, ignore_errors=True)
+            other.checkpoint = None
