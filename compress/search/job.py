@@ -175,6 +175,7 @@ class Job:
         def enough(done: int) -> bool:
             return done >= fewest and (done >= wanted or self.clock.spent >= until)
 
+        self.clock.say("The teacher is answering augmented text")
         chooser = Chooser(self.student.model, self.teacher.model, self._translation())
         return self._lessons.prepare(len(self.state.history), chooser, self.clock, enough)
 

@@ -54,7 +54,7 @@ endif()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/EdgeRuntime)
 configure_file(cmake/EdgeRuntimeConfig.cmake.in EdgeRuntimeConfig.cmake @ONLY)
-write_basic_package_version_file(EdgeRuntimeConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(EdgeRuntimeConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(TARGETS edge_runtime EXPORT EdgeRuntimeTargets)
 install(EXPORT EdgeRuntimeTargets NAMESPACE EdgeRuntime:: DESTINATION ${package})
 install(DIRECTORY include/ TYPE INCLUDE)

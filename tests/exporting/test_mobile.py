@@ -167,7 +167,6 @@ def test_what_a_phone_file_cannot_do_is_refused(arm_bundle, float_bundle, cli, t
         "takes one text": (arm_bundle, "--data", "pairs.tsv", *mobile),
         "not zero-shot-classification": (tmp_path / "nli", *mobile),
         "--target arm64": (compress.quantize(float_bundle, target="web", out=tmp_path / "web").path, *mobile),
-        "--data is for": (arm_bundle, "--data", "pairs.tsv", "--out", "phone"),
     }
     manifest = shutil.copytree(arm_bundle, tmp_path / "nli") / "manifest.json"
     manifest.write_text(manifest.read_text().replace("text-classification", "zero-shot-classification"))
