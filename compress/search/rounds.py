@@ -23,11 +23,10 @@ def begin(job: Job, judge: Judge) -> float:
 
 
 def train_a_round(job: Job, until: float) -> None:
-    """Leave time to judge it. Rounds shorten towards the end, which gives the last size several chances to pass."""
+    """Leave time to judge it. A short round ends noisier than it began, so a short remainder joins this one."""
     judging = job.state.judging_seconds[-1]
-    left, shortest = until - judging - job.clock.spent, SHORTEST_ROUND * judging
-    seconds = max(min(job.clock.budget / ROUNDS, left / 2), shortest)
-    job.distill(until=job.clock.spent + (left if left - seconds < shortest else seconds))
+    left, seconds = until - judging - job.clock.spent, max(job.clock.budget / ROUNDS, SHORTEST_ROUND * judging)
+    job.distill(until=job.clock.spent + (left if left < 1.5 * seconds + judging else seconds))
 
 
 def add_candidate(job: Job, judge: Judge) -> None:

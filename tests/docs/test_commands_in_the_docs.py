@@ -66,7 +66,7 @@ def test_every_command_runs(page, cli, made, monkeypatch):
     # Each look at the clock takes so long that a budget of minutes is spent in seconds, and training is one step.
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=itertools.count(step=40).__next__))
     distill = Job.distill
-    monkeypatch.setattr(Job, "distill", lambda job, steps=None, until=math.inf: distill(job, 1, until))
+    monkeypatch.setattr(Job, "distill", lambda job, steps=None, until=math.inf, **_: distill(job, 1, until))
     for words in runnable(page):
         out = words[words.index("--out") + 1] if "--out" in words else None
         for name in (name for word in words for name in re.split("[=,:]", word)):
