@@ -11,6 +11,7 @@ from compress.errors import InputError
 from compress.exporting.bundles import Exported
 from compress.exporting.graphs import tidy
 from compress.quantization.guarded import Plan, plan_quantization
+from compress.quantization.pinning import pinned
 from compress.quantization.samples import samples_for
 from compress.quantization.targets import check_operators
 from compress.settings import Quantize
@@ -24,8 +25,11 @@ def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
     task, is_asked = task_of(exported.interface), "rows" in settings.model_fields_set
     samples = samples_for(exported, examples, settings.rows if is_asked else task.usual_rows or settings.rows)
     settings = settings if task.can_smooth else settings.model_copy(update={"smoothing": 0})
+    graph = exported.graph
+    if any(name.startswith("mergers.") for name in graph.graph.initializers):
+        graph, samples = pinned(graph, samples)
     # Encoders of text seldom need blocks, and are kept to the kernels that every host is quick with.
-    return plan_quantization(exported.graph, samples, settings, task.kind, task.kind == "tokens" or task.reads_files)
+    return plan_quantization(graph, samples, settings, task.kind, task.kind == "tokens" or task.reads_files)
 
 
 def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quantized:

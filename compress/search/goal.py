@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from compress.recipe import Recipe
 from compress.results import Candidate
 
+FLOAT_SLOWNESS = 2.5
+
 
 def excesses(candidate: Candidate, recipe: Recipe) -> dict[str, float]:
     """Return how many times over each limit of size or latency it is, by the words for that failure."""
@@ -25,7 +27,7 @@ def best(candidates: Sequence[Candidate], recipe: Recipe) -> Candidate:
     passed = [candidate for candidate in candidates if candidate.passed]
     if not passed:
         return min(candidates, key=lambda c: (max(excess(c, recipe), 1), max(_bound(c), c.comparison.drop or 0)))
-    return min(passed, key=lambda c: (0 if recipe.must_fit else c.table_ms, _bound(c)))
+    return min(passed, key=lambda c: (0 if recipe.must_fit else _milliseconds(c), _bound(c)))
 
 
 def curve(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -35,6 +37,12 @@ def curve(candidates: Sequence[Candidate]) -> list[Candidate]:
         if candidate.comparison.finite and (not kept or _bound(candidate) < _bound(kept[-1])):
             kept.append(candidate)
     return kept
+
+
+def _milliseconds(candidate: Candidate) -> float:
+    """The table prices INT8, but the guard may have left some layers in float."""
+    in_float = sum(layer["precision"] == "fp32" for layer in candidate.layers) / max(len(candidate.layers), 1)
+    return candidate.table_ms * (1 + (FLOAT_SLOWNESS - 1) * in_float)
 
 
 def _bound(candidate: Candidate) -> float:

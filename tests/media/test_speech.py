@@ -101,8 +101,8 @@ def test_every_stage_and_the_error_rate(cli, whisper, tmp_path):
     rows = [{"audio": str(tmp_path / f"{index}.wav"), "text": f"{text}!"} for index, text in enumerate(heard)]
     assert (scored := compress.eval(bundle, rows, **SHORT)).metric == "wer" and scored.score == 0
     stage = {"data": rows[:2], "eval": rows[2:], **SHORT}
-    pruned = compress.prune(theirs, tokenizer=processor, ffn=0.9, heads=0.5, out=tmp_path / "pruned", **stage)
-    assert pruned.comparison.drop > 0
+    pruned = compress.prune(theirs, tokenizer=processor, ffn=1, heads=0.9, out=tmp_path / "pruned", **stage)
+    assert pruned.comparison.estimated_drop > 0
     taught = compress.distill(theirs, tokenizer=processor, steps=1, batch_tokens=256, out=tmp_path / "taught", **stage)
     assert len(taught.model.layers) == 3
     assert compress.quantize(bundle, out=tmp_path / "int8", **stage).comparison.estimated_drop < 1

@@ -11,6 +11,7 @@ from compress.exporting.torch_onnx import trace
 from compress.model.architecture import Architecture, LayerSize, Patching
 from compress.model.transformer import Transformer
 from compress.pruning.tokens import merged_like, with_merging
+from compress.quantization.pinning import pinned
 
 
 def seeing(layers, side=32):
@@ -47,10 +48,15 @@ def test_the_fused_graph_merges_each_image_as_torch_does_alone():
     assert [layer.tokens for layer in merged.architecture.layers] == [None, None, 12, None, 7, None]
     pixels = torch.randint(256, (3, 32, 32, 3), dtype=torch.uint8)
     axes = {name: {0: torch.export.Dim("batch")} for name in ("input_ids", "attention_mask")}
-    graph = start(trace(merged, inputs(model, pixels[:2]), ["logits"], True, axes))
-    found = graph.run({name: x.numpy() for name, x in inputs(model, pixels).items()})["logits"]
+    traced = trace(merged, inputs(model, pixels[:2]), ["logits"], True, axes)
+    found = start(traced).run(arrays := {name: x.numpy() for name, x in inputs(model, pixels).items()})["logits"]
     np.testing.assert_allclose(found, torch.cat([merged(**inputs(model, x[None])) for x in pixels]), atol=1e-4)
     assert not np.allclose(found, model(**inputs(model, pixels)), atol=1e-3)
+
+    copy, (told,) = pinned(traced, [arrays])
+    np.testing.assert_allclose(start(copy).run(told)["logits"], found, atol=1e-5)
+    others = {name: np.roll(x, 1, 0) for name, x in told.items() if name.endswith(".given")}
+    assert not np.allclose(start(copy).run(told | others)["logits"], found, atol=1e-3)
 
 
 def test_a_model_of_text_has_no_tokens_to_merge(model, train, tmp_path):

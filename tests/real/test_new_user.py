@@ -10,7 +10,7 @@ import transformers
 import compress
 from compress.exporting.tracing import to_onnx
 from compress.model.building import copy
-from compress.search import descent
+from compress.search import rounds
 
 pytestmark = pytest.mark.slow
 NAMES = list(intents.INTENTS)
@@ -60,7 +60,7 @@ def test_a_candidate_that_loses_the_rarest_class_is_rejected(steady_clock, monke
         model.head.output.bias[-1] = -100
         return to_onnx(job.teacher.with_model(model)), []
 
-    monkeypatch.setattr(descent, "bundle_student", without_the_last_class)
+    monkeypatch.setattr(rounds, "bundle_student", without_the_last_class)
     result = compress.run(saved, ROWS, max_drop=10, budget="30s", out=tmp_path / "out")
     assert result.chosen.name == "INT8"
     assert {tuple(candidate.verdict.failures) for candidate in result.candidates[1:]} == {

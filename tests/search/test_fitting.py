@@ -44,6 +44,12 @@ def test_the_best_is_the_fastest_unless_it_has_to_fit():
     assert goal.best([fast, accurate, large], Recipe(max_size=2)) is accurate
 
 
+def test_a_smaller_model_that_stayed_in_float_is_not_the_fastest():
+    rounded, in_float = candidate(3, 0.1), candidate(2, 0.1)
+    in_float.layers = [{"precision": "fp32"}]
+    assert goal.best([rounded, in_float], Recipe()) is rounded
+
+
 @given(st.lists(st.tuples(st.integers(1, 6), st.integers(0, 6)), min_size=1))
 def test_the_curve_holds_just_the_points_that_nothing_beats(points):
     unbeaten = {a for a in points if not any(b != a and b[0] <= a[0] and b[1] <= a[1] for b in points)}
