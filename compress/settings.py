@@ -158,6 +158,8 @@ class Quantize(Strict):
     """How many rows to calibrate on."""
     smoothing: Fraction = 0.7
     """How much of an outlier channel's scale moves into the weights."""
+    float_above: Annotated[float, Field(ge=1)] = 1
+    """How many times further than usual the outputs may stray before any layer is left in float."""
     steps: PositiveInt = 60
     """Training steps, for qat."""
     learning_rate: Annotated[float, Field(gt=0)] = 1e-5

@@ -88,8 +88,11 @@ def plan_quantization(
     if kind != "tokens" and any(convolutions(graph)):
         filters = "int8" if is_close(replace(untouched, filters="int8"), FILTERS_SHARE) else "fp16"
     can_store = settings.is_dynamic and kind in ("boxes", "letters", "tensors")
-    plans = (replace(plan, filters=filters) for plan in chain(_ever_finer(choices, can_store), [untouched]))
-    return next(filter(is_close, plans), untouched)
+    for plan in chain(_ever_finer(choices, can_store), [untouched]):
+        is_finest = not any(choice.finer for choice in plan.choices)
+        if is_close(plan := replace(plan, filters=filters), settings.float_above if is_finest else 1):
+            return plan
+    return untouched
 
 
 def _ever_finer(choices: list[Choice], can_store: bool) -> Iterator[Plan]:

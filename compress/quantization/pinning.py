@@ -12,7 +12,7 @@ from compress.exporting.graphs import start, tidy
 from edge_runtime.graph import Arrays
 
 
-def pinned(graph: ir.Model, samples: Sequence[Arrays]) -> tuple[ir.Model, Sequence[Arrays]]:
+def pinned(graph: ir.Model, samples: Sequence[Arrays]) -> tuple[ir.Model, list[Arrays]]:
     """Return a graph whose choices are inputs, and the samples with those added."""
     copy = graph.clone()
     choices = [node.outputs[-1] for node in copy.graph if node.op_type in ("TopK", "ArgMax")]

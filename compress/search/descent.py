@@ -3,12 +3,10 @@
 Every choice follows from the job's saved state, so an interrupted search simply goes on.
 """
 
-import numpy as np
-
 from compress.measure.verdict import SECOND_METRIC_ALLOWANCE
-from compress.pruning.tokens import can_merge, with_merging
+from compress.pruning.tokens import can_merge
 from compress.results import Candidate
-from compress.search import goal, rounds
+from compress.search import goal, merging, rounds
 from compress.search.job import Job
 from compress.search.judging import Judge
 from compress.search.plans import round_width
@@ -18,8 +16,6 @@ from compress.settings import Distill, Prune
 PROBE_SPEEDUP = 2.0
 # A model that writes needs far more of what it has learnt than one that does a narrow task.
 WRITING_PROBE_SPEEDUP = 1.25
-# Merging an image's tokens costs far less than removing weights, so it comes first, up to this fraction.
-MERGING_PROBE_SPEEDUP, MOST_MERGED = 1.5, 0.85
 # A smaller cut is not worth its time, and a larger one loses more than training wins back.
 SMALLEST_CUT, LARGEST_CUT = 1.1, 1.45
 # Training for this many times as long as the probe took to prune cuts its loss by this factor.
@@ -45,6 +41,8 @@ PRUNING_PER_JUDGING = 4
 
 def search(job: Job, judge: Judge) -> None:
     state, until = job.state, rounds.begin(job, judge)
+    if not merging.search(job, judge, until):
+        return
     while True:
         judging, left = state.judging_seconds[-1], until - job.clock.spent
         unjudged = state.candidates[-1].stages < len(state.history)
@@ -136,16 +134,13 @@ def _loss(candidate: Candidate) -> float:
 
 def _next_cut(job: Job, left: float) -> Prune | None:
     state, judging = job.state, job.state.judging_seconds[-1]
-    merges = can_merge(job.teacher.model.architecture)
-    if left < 1.5 * (state.probe_seconds or (0 if merges else PRUNING_PER_JUDGING * judging)) + 2 * judging:
+    if left < 1.5 * (state.probe_seconds or PRUNING_PER_JUDGING * judging) + 2 * judging:
         return None
     if _is_at_the_floor(job):
         return None
     if not state.history:
-        probe = MERGING_PROBE_SPEEDUP if merges else PROBE_SPEEDUP
-        return _aim_at(
-            job, min(WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else probe, _fastest_possible(job))
-        )
+        probe = WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else PROBE_SPEEDUP
+        return _aim_at(min(probe, _fastest_possible(job)))
     if _is_probing(job):
         factor = min(_reach(job, left), LARGEST_CUT)
     else:
@@ -156,20 +151,14 @@ def _next_cut(job: Job, left: float) -> Prune | None:
     return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)), _speedup(job) * _reach(job, left))
 
 
-def _aim_at(job: Job, speedup: float) -> Prune:
-    original, table = job.teacher.model.architecture, job.latency_table
-    aim = Prune(speedup=max(round(speedup, 3), 1))
-    if not can_merge(original):
-        return aim
-    fractions = np.arange(0, MOST_MERGED + 1e-9, 0.05).round(2).tolist()
-    enough = (x for x in fractions if table.model_ms(original) >= speedup * table.model_ms(with_merging(original, x)))
-    return aim.model_copy(update={"merge": next(enough, MOST_MERGED)})
+def _aim_at(speedup: float) -> Prune:
+    return Prune(speedup=max(round(speedup, 3), 1))
 
 
 def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
     """Narrowing keeps every unit that is left, so it may go past `speedup`. It must not go past what is `in_reach`."""
     original, current, table = job.teacher.model.architecture, job.student.model.architecture, job.latency_table
-    aim = _aim_at(job, speedup)
+    aim = _aim_at(speedup)
     if not job.state.steps_done:
         times = REFITTING_SHARE * job.clock.left / job.state.probe_seconds
         aim = aim.model_copy(update={"tokens": int(aim.tokens * min(max(times, 1), MOST_REFITTING))})
@@ -179,7 +168,7 @@ def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
     if (
         speedup < (TIGHT_SPEEDUP if width < TIGHT_WIDTH else SMALLEST_CUT * PROBE_SPEEDUP)
         or original.kind in ("vector", "tokens")
-        or aim.merge is not None
+        or can_merge(original)
         or width * SMALLEST_NARROWING > current.hidden
     ):
         return aim

@@ -47,6 +47,8 @@ TEACHER_SHARE = 0.35
 # A cache too small to be worth reusing costs more accuracy than it saves time.
 FEWEST_LESSONS = 32
 CALIBRATION_TOKENS, CALIBRATION_ROWS = 6000, (32, 128)
+# Pruning moves the outputs far more than rounding does, and a float layer would give back the time that it won.
+PRUNED_FLOAT_ABOVE = 2.5
 
 
 class Job:
@@ -104,6 +106,10 @@ class Job:
         """Every candidate is calibrated anew, so long rows are fewer."""
         rows = round(CALIBRATION_TOKENS / self.mean_length(self.examples))
         return Quantize(method=method, target=self.recipe.target, rows=int(np.clip(rows, *CALIBRATION_ROWS)))
+
+    def quantizing_pruned(self) -> Quantize:
+        settings = self.quantizing("dynamic" if self.teacher.interface.writes else "mixed")
+        return settings.model_copy(update={"float_above": PRUNED_FLOAT_ABOVE})
 
     def mean_length(self, examples: Examples) -> float:
         rows = self.teacher.interface.encoder.encode(self.task.inputs(examples.sample(256)))

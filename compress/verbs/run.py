@@ -113,7 +113,7 @@ def _run(source: Source, data: Data, held: Data | None, recipe: Recipe, output: 
     with output.writing(), working(output, teacher, rows.train, recipe, clock, rows.judged.digest()) as job:
         job.typical = rows.judged
         if recipe.stages is None:
-            job.quantization = job.quantizing("dynamic" if teacher.interface.writes else "mixed")
+            job.quantization = job.quantizing_pruned()
             judge = Judge(job, rows, original)
             (fitting if recipe.must_fit else descent).search(job, judge)
             chosen = goal.best(job.state.candidates, recipe)

@@ -1,0 +1,28 @@
+"""The start of a search on images: merge as many tokens as the limit allows. That costs far less than any weight."""
+
+from compress.pruning.tokens import can_merge
+from compress.search import rounds
+from compress.search.job import Job
+from compress.search.judging import Judge
+from compress.settings import Prune
+
+FRACTIONS = (0.85, 0.75, 0.65, 0.5, 0.3)
+
+
+def search(job: Job, judge: Judge, until: float) -> bool:
+    """Try ever less merging, until some passes. Return whether the model can spare weights too."""
+    state = job.state
+    if not can_merge(job.teacher.model.architecture):
+        return True
+    while len(state.history) < 2:
+        tried = len(state.abandoned) + len(state.history)
+        if state.candidates[-1].stages < len(state.history):
+            rounds.add_candidate(job, judge)
+        elif state.history and state.candidates[-1].passed:
+            return state.history[0].stage == Prune(merge=FRACTIONS[0])
+        elif tried >= len(FRACTIONS) or until - job.clock.spent < 2 * state.judging_seconds[-1]:
+            return False
+        else:
+            job.rewind(0)
+            job.prune(Prune(merge=FRACTIONS[tried]))
+    return True
