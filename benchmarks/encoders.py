@@ -44,6 +44,13 @@ def show(results: dict[str, Any]) -> None:
     table(fields, [[model.get(field) for field in fields] for model in results["models"]])
     print(f"\n{results['timed_rows']} sentences, batch 1, one thread of {results['cpu']}.")
     print("The ratio is the lower of the median's and the mean's.")
+    show_other_loads("sentiment", results)
+
+
+def show_other_loads(case: str, results: dict[str, Any]) -> None:
+    for model in results["models"]:
+        if ratios := model["under_other_loads"]:
+            print(f"{case}, {model['name']}:", ", ".join(f"{ratio:.2f}x at {load}" for load, ratio in ratios.items()))
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.cases import CASES, Case
 from benchmarks.chains import build
+from benchmarks.encoders import show_other_loads
 from benchmarks.peers.environment import among_peers
 from compress.reporting.terminal import table
 
@@ -49,6 +50,8 @@ def show(results: dict[str, Any]) -> None:
             for seen in model["comparisons"]
         ],
     )
+    for case, raced in results.items():
+        show_other_loads(case, raced)
 
 
 def main() -> None:

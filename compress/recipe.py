@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from compress.choices import Metric, Target, Task
 from compress.data.aligned import files_in
@@ -40,6 +40,8 @@ class Recipe(Strict):
     prefix: str | None = None
     """What goes before each input of a model that writes, such as `summarize: `."""
     data: str | None = None
+    more_data: list[Annotated[str, BeforeValidator(str)]] | None = None
+    """Further files of inputs for the teacher to answer. They need no labels, and any are not read."""
     eval: str | None = None
     """Rows to judge by. Without them, some of `data` is set aside."""
     columns: Columns = Columns()
@@ -176,10 +178,12 @@ def dump(recipe: Recipe, folder: Path) -> str:
     return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True)
 
 
-def _path_fields(fields: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
-    stages = fields["stages"] if isinstance(fields.get("stages"), list) else []
-    places = [(fields, key) for key in ("model", "data", "eval")] + [(stage, "model") for stage in stages]
-    return [(holder, key) for holder, key in places if isinstance(holder, dict) and isinstance(holder.get(key), str)]
+def _path_fields(fields: dict[str, Any]) -> list[tuple[Any, Any]]:
+    """Return each dictionary or list that holds a path, with the path's key in it."""
+    stages, more = (fields[key] if isinstance(fields.get(key), list) else [] for key in ("stages", "more_data"))
+    named = [(fields, key) for key in ("model", "data", "eval")] + [(stage, "model") for stage in stages]
+    places = [(holder, key) for holder, key in named if isinstance(holder, dict) and isinstance(holder.get(key), str)]
+    return [*places, *((more, index) for index, file in enumerate(more) if isinstance(file, str))]
 
 
 def shipped_recipes() -> dict[str, Path]:

@@ -9,6 +9,6 @@ from edge_runtime.bundle import load
 from edge_runtime.classification import Answer, TextClassifier
 from edge_runtime.generation import Generated, Generator
 from edge_runtime.manifest import BundleError
-from edge_runtime.model import TextModel
+from edge_runtime.model import Predictor
 
-__all__ = ["Answer", "BundleError", "Generated", "Generator", "TextClassifier", "TextModel", "load"]
+__all__ = ["Answer", "BundleError", "Generated", "Generator", "Predictor", "TextClassifier", "load"]

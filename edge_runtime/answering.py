@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_runtime.chances import softmax
-from edge_runtime.model import Settings, TextModel, as_texts, likeliest
+from edge_runtime.model import Predictor, Settings, as_texts, likeliest
 from edge_runtime.text import Text, TextEncoder
 from edge_runtime.windows import Document, WindowEncoder
 
@@ -25,7 +25,7 @@ class Extract(TypedDict):
     truncated: NotRequired[bool]
 
 
-class QuestionAnswerer(TextModel):
+class QuestionAnswerer(Predictor):
     task = "question-answering"
     encoder: WindowEncoder
 

@@ -12,7 +12,7 @@ from edge_runtime.filling import MaskFiller
 from edge_runtime.generation import Generator, Summarizer, TextToText, Translator
 from edge_runtime.graph import Graph, OnnxGraph
 from edge_runtime.manifest import ENCODER_FILE, GRAPH_FILE, TOKENIZER_FILE, BundleError, opening, read_manifest
-from edge_runtime.model import TextModel
+from edge_runtime.model import Predictor
 from edge_runtime.reading import ImageReader
 from edge_runtime.speech import Transcriber
 from edge_runtime.spelling import Speller
@@ -24,12 +24,12 @@ from edge_runtime.zero_shot import ZeroShotClassifier
 _CLASSIFIERS = (TextClassifier, MultiLabelClassifier, Regressor, Reranker, ZeroShotClassifier)
 _GENERATORS = (Generator, TextToText, Translator, Summarizer, Transcriber, ImageReader)
 _OTHERS = (ImageClassifier, ImageEmbedder, Detector, Speller, TensorModel)
-TASKS: dict[str, type[TextModel]] = {
+TASKS: dict[str, type[Predictor]] = {
     kind.task: kind for kind in (*_CLASSIFIERS, Tagger, QuestionAnswerer, Embedder, MaskFiller, *_GENERATORS, *_OTHERS)
 }
 
 
-def load(path: str | os.PathLike[str], threads: int | None = None) -> TextModel:
+def load(path: str | os.PathLike[str], threads: int | None = None) -> Predictor:
     """Load a bundle. `threads` is the number of cores that one call may use; the default is all of them."""
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}.")

@@ -5,7 +5,7 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from edge_runtime.model import TextModel, as_texts, likeliest
+from edge_runtime.model import Predictor, as_texts, likeliest
 from edge_runtime.text import Text
 
 
@@ -15,7 +15,7 @@ class Answer(TypedDict):
     truncated: NotRequired[bool]
 
 
-class TextClassifier(TextModel):
+class TextClassifier(Predictor):
     task = "text-classification"
 
     def __call__(

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from edge_runtime.model import TextModel, as_texts
+from edge_runtime.model import Predictor, as_texts
 from edge_runtime.text import Tokens
 
 
-class Embedder(TextModel):
+class Embedder(Predictor):
     task = "embeddings"
     raw_output = "embedding"
 

@@ -5,7 +5,7 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from edge_runtime.model import Settings, TextModel, as_texts, likeliest
+from edge_runtime.model import Predictor, Settings, as_texts, likeliest
 from edge_runtime.text import Text, TextEncoder, Tokens
 from edge_runtime.windows import WindowEncoder
 
@@ -41,7 +41,7 @@ class MaskEncoder(WindowEncoder):
         return [row for _, row in rows.values()]
 
 
-class MaskFiller(TextModel):
+class MaskFiller(Predictor):
     task = "fill-mask"
     encoder: MaskEncoder
 

@@ -12,7 +12,7 @@ from edge_runtime.cache import Cache, Decoder
 from edge_runtime.controls import Controls
 from edge_runtime.decoding import Request, decode
 from edge_runtime.graph import Arrays
-from edge_runtime.model import Settings, TextModel, as_texts
+from edge_runtime.model import Predictor, Settings, as_texts
 from edge_runtime.text import Text, TextEncoder, Tokens, similar_lengths
 
 # Rows that are decoded together share each reading of the weights. These bound their cache.
@@ -52,7 +52,7 @@ class PromptEncoder(TextEncoder):
         return super().encode([f"{self.prefix}{text}" for text in texts])
 
 
-class Generator(TextModel):
+class Generator(Predictor):
     task = "text-generation"
     has_source: ClassVar[bool] = False
     graph: Decoder

@@ -15,7 +15,7 @@ Settings = Mapping[str, Any]
 RUN = 64
 
 
-class TextModel:
+class Predictor:
     """Call it with one input or a list of them. It holds no state, so threads may share it."""
 
     task: ClassVar[str]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edge_runtime.media import Media, is_one, read_sound
-from edge_runtime.model import Settings, TextModel
+from edge_runtime.model import Predictor, Settings
 from edge_runtime.spectrograms import cut_at_pauses
 from edge_runtime.text import Tokens, pad
 
@@ -27,7 +27,7 @@ class WaveEncoder:
         return Tokens([0], [0], features=np.pad(samples, (0, max(int(SHORTEST_SECONDS * self.rate) - len(samples), 0))))
 
 
-class Speller(TextModel):
+class Speller(Predictor):
     task = "ctc-speech-recognition"
     has_tokenizer = False
     encoder: Any

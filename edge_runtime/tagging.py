@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from edge_runtime.model import Settings, TextModel, as_texts
+from edge_runtime.model import Predictor, Settings, as_texts
 from edge_runtime.text import Text, TextEncoder
 from edge_runtime.windows import Document, WindowEncoder
 
@@ -22,7 +22,7 @@ class Entity(TypedDict):
     score: float
 
 
-class Tagger(TextModel):
+class Tagger(Predictor):
     task = "token-classification"
     encoder: WindowEncoder
 

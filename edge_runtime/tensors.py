@@ -8,13 +8,13 @@ from zipfile import BadZipFile
 import numpy as np
 
 from edge_runtime.graph import Arrays
-from edge_runtime.model import Settings, TextModel
+from edge_runtime.model import Predictor, Settings
 
 Call = Mapping[str, Any] | str | os.PathLike[str]
 """One call's inputs, batch axis and all, or the path of an `.npz` file of them."""
 
 
-class TensorModel(TextModel):
+class TensorModel(Predictor):
     task = "tensors"
     has_tokenizer = False
 

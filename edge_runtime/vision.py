@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_runtime.classification import choose
 from edge_runtime.media import Media, is_one, read_image
-from edge_runtime.model import Settings, TextModel
+from edge_runtime.model import Predictor, Settings
 from edge_runtime.text import Tokens
 
 IMAGES_AT_ONCE = 64
@@ -74,7 +74,7 @@ def _weights(old: int, new: int, kept: int, kind: str) -> list[tuple[int, np.nda
     return runs
 
 
-class ImageModel(TextModel):
+class ImageModel(Predictor):
     has_tokenizer = False
 
     @classmethod

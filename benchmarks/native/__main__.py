@@ -12,11 +12,11 @@ import compress
 import edge_runtime
 from benchmarks import native
 from compress.data.examples import Columns
-from compress.exporting.mobile_file import TEXT, PhoneFile
-from compress.exporting.mobile_parity import ASCII
 from compress.measure.machine import cpu_name
 from compress.measure.timing import time_calls
 from compress.reporting.terminal import table
+from compress.shipping.mobile_file import TEXT, PhoneFile
+from compress.shipping.mobile_parity import ASCII
 from compress.tasks import task_of
 from edge_runtime.graph import OnnxGraph
 from edge_runtime.manifest import GRAPH_FILE
@@ -50,7 +50,7 @@ def overheads(host: str, seconds: np.ndarray) -> dict[str, Any]:
     return {"host": host, "bare graph ms": bare, "text to answer ms": whole, **added}
 
 
-def largest_difference(model: edge_runtime.TextModel, phone: PhoneFile, texts: list[str]) -> float:
+def largest_difference(model: edge_runtime.Predictor, phone: PhoneFile, texts: list[str]) -> float:
     pairs = zip(model.output("scores", model.encoder.encode(texts)), map(phone.run, texts))
     return max(float(abs(scores - outputs["scores"][0]).max()) for scores, outputs in pairs)
 

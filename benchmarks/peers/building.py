@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import nncf
 import numpy as np
@@ -17,8 +18,8 @@ from optimum import onnxruntime as optimum
 from compress.measure.machine import is_arm
 from edge_runtime.graph import Arrays
 
-Peer = tuple[str, Path, Callable[[Arrays], Sequence[np.ndarray]]]
-"""Its name, its files, and a function from token ids to the graph's outputs."""
+Call = Callable[[Arrays], Sequence[np.ndarray]]
+"""From token ids to the graph's outputs."""
 MODEL_CLASSES = {
     "text-classification": optimum.ORTModelForSequenceClassification,
     "reranking": optimum.ORTModelForSequenceClassification,
@@ -27,6 +28,13 @@ MODEL_CLASSES = {
     "image-classification": optimum.ORTModelForImageClassification,
     "embeddings": optimum.ORTModelForFeatureExtraction,
 }
+
+
+class Peer(NamedTuple):
+    name: str
+    folder: Path
+    start: Callable[[int], Call]
+    """Loads it, for this many threads."""
 
 
 def build_peers(model: str, task: str, calibration: Sequence[Arrays], work: Path) -> Iterator[Peer]:
@@ -49,9 +57,9 @@ def _optimum(exported: Path, work: Path) -> Iterator[Peer]:
             settings = preset(is_static=False, per_channel=per_channel)
             settings.operators_to_quantize = [x for x in settings.operators_to_quantize if x != "Conv"]
             optimum.ORTQuantizer.from_pretrained(exported).quantize(settings, folder)
-        yield name, folder, _session(folder / "model_quantized.onnx")
-        # This fusion is on by default, and is slower on some CPUs than the nodes that it replaces.
-        yield f"{name}, unfused norms", folder, _session(folder / "model_quantized.onnx", ["SkipLayerNormFusion"])
+        file = folder / "model_quantized.onnx"
+        yield Peer(name, folder, partial(_session, file, True))
+        yield Peer(f"{name}, unfused norms", folder, partial(_session, file, False))
 
 
 def _fused(exported: Path, family: str, work: Path) -> Iterator[Peer]:
@@ -66,7 +74,7 @@ def _fused(exported: Path, family: str, work: Path) -> Iterator[Peer]:
             settings = {"weight_type": QuantType.QInt8, "nodes_to_exclude": _convolutions(fused.model)}
             quantize_dynamic(fused.model, folder / "model.onnx", extra_options=extra, **settings)
         name = "ONNX Runtime fused INT8" + ("" if fuse_norms else ", unfused norms")
-        yield name, folder, _session(folder / "model.onnx", [] if fuse_norms else ["SkipLayerNormFusion"])
+        yield Peer(name, folder, partial(_session, folder / "model.onnx", fuse_norms))
 
 
 def _convolutions(model: onnx.ModelProto) -> list[str]:
@@ -83,19 +91,21 @@ def _openvino(exported: Path, calibration: Sequence[Arrays], work: Path) -> Iter
             rows = nncf.Dataset([{name: row[name] for name in names} for row in calibration])
             quantized = nncf.quantize(model, rows, model_type=nncf.ModelType.TRANSFORMER, preset=preset)
             openvino.save_model(quantized, folder / "model.xml")
-        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
-        compiled = core.compile_model(folder / "model.xml", "CPU", settings)
-        names = [port.any_name for port in compiled.inputs]
-        yield f"OpenVINO with NNCF, {preset.value}", folder, partial(_infer, compiled.create_infer_request(), names)
+        yield Peer(f"OpenVINO with NNCF, {preset.value}", folder, partial(_request, core, folder / "model.xml"))
 
 
-def _infer(request: openvino.InferRequest, names: list[str], row: Arrays) -> Sequence[np.ndarray]:
-    return request.infer({name: row[name] for name in names}, share_inputs=True, share_outputs=True).to_tuple()
+def _request(core: openvino.Core, file: Path, threads: int) -> Call:
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    compiled = core.compile_model(file, "CPU", settings)
+    request, names = compiled.create_infer_request(), [port.any_name for port in compiled.inputs]
+    return lambda row: request.infer({x: row[x] for x in names}, share_inputs=True, share_outputs=True).to_tuple()
 
 
-def _session(file: Path, disabled: Sequence[str] = ()) -> Callable[[Arrays], Sequence[np.ndarray]]:
+def _session(file: Path, fuse_norms: bool, threads: int) -> Call:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(file, options, disabled_optimizers=list(disabled))
+    options.intra_op_num_threads = threads
+    # This fusion is on by default, and is slower on some CPUs than the nodes that it replaces.
+    disabled = [] if fuse_norms else ["SkipLayerNormFusion"]
+    session = onnxruntime.InferenceSession(file, options, disabled_optimizers=disabled)
     names = [value.name for value in session.get_inputs()]
     return lambda row: session.run(None, {name: row[name] for name in names})

@@ -19,10 +19,10 @@ import compress
 import edge_runtime
 from benchmarks.web.serving import serving
 from compress.data.examples import Columns
-from compress.exporting.web import PACKAGE
 from compress.measure.footprint import download_bytes, folder_bytes
 from compress.measure.machine import cpu_name
 from compress.reporting.terminal import table
+from compress.shipping.web import PACKAGE
 from compress.tasks import task_of
 from edge_runtime.manifest import MANIFEST_FILE, read_manifest
 from edge_runtime.text import pad

@@ -20,6 +20,8 @@ def call(verb: str, arguments: dict[str, Any], show: str, *positional: Any) -> A
         logging.getLogger("compress").disabled = True
     if verb in TRAINING_VERBS:
         _reuse_freed_memory()
+        first, *more = arguments["data"] or [None]
+        arguments |= {"data": first, "more_data": more or None}
     as_json, shared = arguments.pop("json"), arguments.pop("shared", {})
     result = getattr(compress, verb)(*positional, **arguments, **shared)
     if is_leader():

@@ -9,7 +9,7 @@ from compress.cli.calling import call
 @options.sharing(options.LEARNING)
 def command(
     model: options.Model,
-    data: options.Data,
+    data: options.TrainingData,
     out: options.Out,
     student: Annotated[
         str | None, Option(help="A shape, such as layers=4,hidden=312, or a model.  [default: the pruned teacher]")

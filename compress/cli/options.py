@@ -15,6 +15,9 @@ _TASKS, _METRICS = (", ".join(get_args(kind)) for kind in (choices.Task, choices
 Model = Annotated[str, Argument(help="A Hugging Face id or folder, a checkpoint, or an exported model.")]
 Data = Annotated[Path, Option(help=_DATA)]
 OptionalData = Annotated[Path | None, Option(help=_DATA)]
+_MORE = f"{_DATA}. Repeat it to add files of unlabelled inputs."
+TrainingData = Annotated[list[Path], Option(help=_MORE)]
+OptionalTrainingData = Annotated[list[Path] | None, Option(help=_MORE)]
 Eval = Annotated[Path | None, Option(help="Rows to judge the result by. Nothing trains on them.")]
 Out = Annotated[Path, Option(help="The folder to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]

@@ -10,7 +10,7 @@ from compress.cli.calling import call
 @options.sharing(options.LEARNING)
 def command(
     model: options.Model,
-    data: options.Data,
+    data: options.TrainingData,
     out: options.Out,
     speedup: Annotated[float | None, Option(help="How many times faster to be, on this CPU's INT8 kernels.")] = None,
     heads: Annotated[float | None, Option(help="The fraction of attention heads to remove.")] = None,

@@ -10,7 +10,7 @@ from compress.cli.calling import call
 def command(
     model: Annotated[str, Argument(help="A Hugging Face id or folder, a checkpoint, or a recipe's .yaml file.")],
     out: options.Out,
-    data: options.OptionalData = None,
+    data: options.OptionalTrainingData = None,
     eval: options.Eval = None,
     max_drop: options.MaxDrop = None,
     max_size: Annotated[float | None, Option(help="Find the most accurate bundle of at most this many MB.")] = None,

@@ -14,6 +14,8 @@ from pydantic import PositiveInt
 from compress.settings import Names, Strict
 from edge_runtime.text import Text
 
+NO_LABEL = -100
+
 
 class Columns(Strict):
     """How to read a table. Columns that are left out are found by their usual names."""
@@ -53,6 +55,8 @@ class Examples:
     """Whether the pairs that share their first text belong together, as a query's passages do."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """What the model is called with beside the texts."""
+    unlabelled: Sequence[Text] = ()
+    """Further texts, which never judge and which only the teacher answers."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -80,7 +84,17 @@ class Examples:
         parts = 1 if self.grouped else 2
         excluded = {_identity(text)[:parts] for text in excluding}
         first = {_identity(text): index for index, text in reversed(list(enumerate(self.texts)))}
-        return self.take(sorted(index for identity, index in first.items() if identity[:parts] not in excluded))
+        kept = self.take(sorted(index for identity, index in first.items() if identity[:parts] not in excluded))
+        return replace(kept, unlabelled=[text for text in self.unlabelled if _identity(text)[:parts] not in excluded])
+
+    def with_unlabelled(self) -> "Examples":
+        """Return every text as a row. Labels stay only if they are classes."""
+        if not self.unlabelled:
+            return self
+        classes = None
+        if self.labels is not None and self.labels.ndim == 1 and self.labels.dtype.kind == "i":
+            classes = np.pad(self.labels, (0, len(self.unlabelled)), constant_values=NO_LABEL)
+        return Examples([*self.texts, *self.unlabelled], classes, grouped=self.grouped, options=self.options)
 
     def set_aside(self, units: int, seed: int) -> "Examples":
         """Return this many units, with each label in proportion."""
@@ -92,9 +106,8 @@ class Examples:
 
     def digest(self) -> str:
         labels = None if self.labels is None else self.labels.tolist()
-        return hashlib.sha256(
-            json.dumps([list(map(content_of, self.texts)), labels, dict(self.options)]).encode()
-        ).hexdigest()
+        texts = list(map(content_of, [*self.texts, *self.unlabelled]))
+        return hashlib.sha256(json.dumps([texts, labels, dict(self.options)]).encode()).hexdigest()
 
 
 def content_of(text: Text) -> Text:

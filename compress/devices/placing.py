@@ -14,14 +14,14 @@ from compress.errors import CompressError, InputError
 from compress.measure.machine import cpu_name
 from compress.sources import Source
 from compress.tasks import Described, task_of
-from edge_runtime import Generator, TextModel
+from edge_runtime import Generator, Predictor
 from edge_runtime.cache import Decoder
 from edge_runtime.graph import Graph
 from edge_runtime.text import Text
 
 
 class Placed(NamedTuple):
-    model: TextModel
+    model: Predictor
     where: str | None
     """Unless it is this machine."""
 
@@ -63,7 +63,7 @@ class Bundles(ExitStack):
 
 @contextmanager
 def placed(
-    folder: Callable[[], Path], model: TextModel, texts: list[Text], on: str | None, emulate: str | None
+    folder: Callable[[], Path], model: Predictor, texts: list[Text], on: str | None, emulate: str | None
 ) -> Iterator[Placed]:
     """Yield the model with its graph on the device, whose tokenizer has been seen to read `texts` as ours does."""
     if not (on or emulate):

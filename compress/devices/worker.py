@@ -11,7 +11,7 @@ from typing import Any
 
 import edge_runtime
 from compress.devices.wire import receive, send
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.graph import Arrays
 from edge_runtime.text import Text
 
@@ -51,7 +51,7 @@ def digest_of_tokens(bundle: str, texts: list[Text]) -> str:
     return digest_tokens(_loaded(bundle, None), texts)
 
 
-def digest_tokens(model: TextModel, texts: list[Text]) -> str:
+def digest_tokens(model: Predictor, texts: list[Text]) -> str:
     return hashlib.sha256(repr(model.encoder.encode(texts)).encode()).hexdigest()
 
 
@@ -74,5 +74,5 @@ def count_instructions(bundle: str, texts: list[Text], options: dict[str, Any], 
 
 
 @cache
-def _loaded(bundle: str, threads: int | None) -> TextModel:
+def _loaded(bundle: str, threads: int | None) -> Predictor:
     return edge_runtime.load(bundle, threads)

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from compress.data.examples import Examples
+from compress.data.examples import NO_LABEL, Examples
 from compress.hardware import training_dtype
 from compress.model.checkpoint import Checkpoint
 from compress.model.recording import Batch, as_batch
@@ -19,7 +19,6 @@ from edge_runtime.cache import source_inputs
 from edge_runtime.text import Text, TextEncoder, Tokens, pad, similar_lengths
 from edge_runtime.windows import UNSPACED
 
-NO_LABEL = -100
 NEIGHBOURS = 24
 UNCHANGED = 0.1
 MOST_SWAPPED = 0.7
@@ -89,7 +88,8 @@ class Augmenter:
         lengths = np.array([max(self._is_word[row[0]].sum(), 1) for row in self._rows])
         weights = lengths**self._variation.length_power
         if self._labels is not None:
-            weights = weights / np.sqrt(np.bincount(self._labels, weights)[self._labels])
+            _, classes = np.unique(self._labels, return_inverse=True)
+            weights = weights / np.sqrt(np.bincount(classes, weights)[classes])
         self._cumulative = np.cumsum(weights / weights.sum())
 
     def rows(self, tokens: int, *seed: int) -> list[Row]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compress.distillation.augmentation import NO_LABEL
+from compress.data.examples import NO_LABEL
 from compress.distillation.lessons import Lesson
 from compress.distillation.rotation import principal_axes
 from compress.distillation.targets import DEPTHS, look_inside

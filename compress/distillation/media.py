@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from compress.data.examples import Examples
+from compress.data.examples import NO_LABEL, Examples
 from compress.data.media import temporary_file
-from compress.distillation.augmentation import NO_LABEL, UNCHANGED, Random, Row
+from compress.distillation.augmentation import UNCHANGED, Random, Row
 from compress.model.checkpoint import Checkpoint
 from edge_runtime.media import read_image, read_sound
 from edge_runtime.text import Text

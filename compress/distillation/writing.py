@@ -10,7 +10,7 @@ from compress.data.examples import Examples
 from compress.distillation.augmentation import Augmenter, Row
 from compress.distillation.media import ImageAugmenter, SoundAugmenter
 from compress.model.checkpoint import Checkpoint
-from edge_runtime import Generator, TextModel
+from edge_runtime import Generator, Predictor
 from edge_runtime.text import TextEncoder, Tokens
 
 MOST_WRITTEN = 128
@@ -31,7 +31,7 @@ class TextPrompts(Augmenter):
 
 
 class WritingAugmenter:
-    def __init__(self, varied: TextPrompts | SoundAugmenter | ImageAugmenter, writer: Callable[[], TextModel]) -> None:
+    def __init__(self, varied: TextPrompts | SoundAugmenter | ImageAugmenter, writer: Callable[[], Predictor]) -> None:
         """`writer` gives a fast form of the teacher, once it is needed."""
         self._varied, self._open_writer, self.perturbed = varied, writer, varied.perturbed
 

@@ -15,7 +15,7 @@ from compress.exporting.graphs import LARGEST_FILE_BYTES, start, weight_bytes
 from compress.exporting.parts import join, split
 from compress.tasks import task_of
 from compress.tasks.interface import Interface
-from edge_runtime import Generator, TextModel
+from edge_runtime import Generator, Predictor
 from edge_runtime.bundle import open_graphs
 from edge_runtime.cache import Decoder
 from edge_runtime.manifest import (
@@ -44,7 +44,7 @@ class Exported:
     precision: str = "fp32"
     target: str = "cpu"
 
-    def predictor(self, threads: int | None = None) -> TextModel:
+    def predictor(self, threads: int | None = None) -> Predictor:
         encoder, rest = split(self.graph)
         load = partial(start, threads=threads, target=self.target)
         graph = load(rest)

@@ -20,7 +20,7 @@ from compress.exporting.foreign import for_quantizing, interface_for
 from compress.exporting.torch_onnx import trace
 from compress.model.recording import Batch
 from compress.progress import libraries_silenced
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.graph import Arrays
 
 
@@ -70,7 +70,7 @@ class AnyModule(nn.Module):
             return {layer: layer.path or layer.name for layer in inside._flatten_layers()}
         return {layer: name for name, layer in inside.named_modules()}
 
-    def predictor(self) -> TextModel:
+    def predictor(self) -> Predictor:
         return self.interface.predictor(self)
 
     @cached_property

@@ -21,7 +21,7 @@ from compress.model.head import pool
 from compress.model.recording import Batch
 from compress.progress import libraries_silenced
 from compress.tasks import TASKS
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.graph import Arrays
 
 TRACEABLE_FORMS = {"big_bird": big_bird.densify, "longformer": longformer.densify, "reformer": reformer.unbranch}
@@ -50,7 +50,7 @@ class Traced(nn.Module):
             outputs = self._answer({name: torch.tensor(inputs[name]) for name in self.trials[0]})
         return {name: x.numpy() for name, x in outputs.items()}
 
-    def predictor(self) -> TextModel:
+    def predictor(self) -> Predictor:
         model = self.interface.predictor(self)
         # Some families choose their attention by a batch's length, and each row is to get its own.
         model.batch_tokens = 1

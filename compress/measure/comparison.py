@@ -11,7 +11,7 @@ from compress.measure.intervals import interval, resampled_drops
 from compress.results import ClassChange, Comparison
 from compress.tasks import task_of
 from compress.tasks.task import ClassCount, Outputs, Task, likeliest
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 
 CLASS_ROWS = 5
 
@@ -26,12 +26,12 @@ class Reference:
     metric: Metric
 
     @classmethod
-    def of(cls, model: TextModel, examples: Examples, metric: Metric | None = None) -> "Reference":
+    def of(cls, model: Predictor, examples: Examples, metric: Metric | None = None) -> "Reference":
         task = task_of(model)
         metric = task.metric(metric, examples)
         return cls(task, examples, task.observe(model, examples), metric)
 
-    def compare_model(self, model: TextModel) -> Comparison:
+    def compare_model(self, model: Predictor) -> Comparison:
         return self.compare(self.task.observe(model, self.examples, self.outputs))
 
     def compare(self, outputs: Outputs) -> Comparison:

@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from compress.exporting.mobile_file import PhoneFile
 from compress.folders import EXPORT_FILE
 from compress.measure.footprint import folder_bytes
 from compress.results import Description
+from compress.shipping.mobile_file import PhoneFile
 from compress.sources import Source
 from edge_runtime.manifest import MANIFEST_FILE
 

@@ -20,7 +20,7 @@ from compress.model.stepping import Stepping, as_decoder
 from compress.model.transformer import Transformer
 from compress.settings import Strict
 from compress.tasks.interface import Interface
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.graph import Arrays
 
 FORMAT_VERSION = 4
@@ -64,7 +64,7 @@ class Checkpoint:
     def with_model(self, model: Transformer) -> "Checkpoint":
         return replace(self, model=model)
 
-    def predictor(self) -> TextModel:
+    def predictor(self) -> Predictor:
         if self.model.architecture.is_causal:
             stepping = Stepping(self.model)
             return self.interface.predictor(as_decoder(stepping, stepping.shapes, stepping.has_memory))

@@ -39,7 +39,7 @@ from compress.search.state import Record, State, fingerprint, saved_state
 from compress.settings import Distill, Prune, Quantize, Student
 from compress.sources import Source
 from compress.tasks import task_of
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.text import Text
 
 # Of a stage of training.
@@ -87,7 +87,7 @@ class Job:
 
     @cached_property
     def augmenter(self) -> Varied:
-        given, interface = (self.teacher, self.examples), self.teacher.interface
+        given, interface = (self.teacher, self.examples.with_unlabelled()), self.teacher.interface
         if interface.writes:
             of_files = ImageAugmenter if "image" in interface.settings else SoundAugmenter
             prompts = of_files(*given) if interface.reads_files else TextPrompts(*given)
@@ -115,7 +115,7 @@ class Job:
         rows = self.teacher.interface.encoder.encode(self.task.inputs(examples.sample(256)))
         return float(np.mean([len(row.ids) for row in rows]))
 
-    def _writer(self) -> TextModel:
+    def _writer(self) -> Predictor:
         return self.quantized_teacher[0].predictor()
 
     @property
@@ -230,7 +230,7 @@ def working(
     if recipe.latency_table and not recipe.latency_table.suits(teacher.model.architecture):
         width = recipe.latency_table.attention.widths[1]
         raise InputError(f"The latency table is for another model, of width {width}. Save one for this model.")
-    settings = recipe.model_dump_json(exclude={"model", "data", "eval", "description"})
+    settings = recipe.model_dump_json(exclude={"model", "data", "more_data", "eval", "description"})
     expected = fingerprint(teacher, examples.digest(), settings, *identity)
     state = saved_state(output, expected)
     if state is not None:

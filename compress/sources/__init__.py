@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import edge_runtime
 from compress.errors import GENERAL_PATH, InputError
-from compress.exporting.mobile_file import PhoneFile
 from compress.progress import Clock
+from compress.shipping.mobile_file import PhoneFile
 from compress.sources.kinds import Kind, Model, kind_of, unwrapped
 from compress.sources.purpose import Purpose
-from edge_runtime import BundleError, TextModel
+from edge_runtime import BundleError, Predictor
 from edge_runtime.manifest import read_manifest
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Source:
 
         return to_onnx(checkpoint, fused)
 
-    def predictor(self, threads: int | None = None) -> TextModel:
+    def predictor(self, threads: int | None = None) -> Predictor:
         if self.is_trainable:
             return self.checkpoint.predictor()
         if self.is_traced:
@@ -155,7 +155,7 @@ class Source:
                 raise InputError(f"{self.name} is a phone file for {model.task}. For {self.task}, give its bundle.")
             return model
         if self.kind == "torchscript":
-            from compress.exporting.torchscript import load_torchscript
+            from compress.shipping.torchscript import load_torchscript
 
             model = load_torchscript(Path(self.model), threads)
         else:
@@ -166,7 +166,7 @@ class Source:
     @cached_property
     def _read(self) -> "Exported":
         from compress.exporting.bundles import read_bundle
-        from compress.exporting.optimum import read_onnx
+        from compress.shipping.optimum import read_onnx
 
         if self.kind in ("torchscript", "mobile"):
             raise InputError(f"{self.name} is already exported ({self.kind}). Give the model that it was made from.")

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from compress.errors import InputError
-from compress.exporting.mobile_file import is_phone_file
 from compress.folders import CHECKPOINT_FILE, REPORT_FILE, stored_format
+from compress.shipping.mobile_file import is_phone_file
 from edge_runtime.manifest import MANIFEST_FILE
 
 Model = Any

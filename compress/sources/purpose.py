@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from compress.errors import InputError
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.bundle import TASKS
 from edge_runtime.model import Settings
 
@@ -33,7 +33,7 @@ class Purpose:
         is_same = (task, settings) == (stored.task, stored.settings)
         return stored if is_same else replace(stored, task=task, settings=settings)
 
-    def predictor(self, stored: TextModel) -> TextModel:
+    def predictor(self, stored: Predictor) -> Predictor:
         kind, settings, encoder = TASKS[self.task_for(stored)], self._settings_for(stored), stored.encoder
         if settings != stored.settings:
             encoder = kind.encoder_for(encoder.tokenizer.to_str(), encoder.max_length, settings)

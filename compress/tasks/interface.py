@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from compress.tasks import TASKS
-from edge_runtime import TextModel, bundle
+from edge_runtime import Predictor, bundle
 from edge_runtime.graph import Graph
 from edge_runtime.manifest import TOKENIZER_FILE
 from edge_runtime.model import Settings
@@ -76,5 +76,5 @@ class Interface:
         """The ONNX operator that turns the raw output into `scores`, if the task has any."""
         return "Sigmoid" if self.settings.get("sigmoid") else _SCORES.get(TASKS[self.task].kind)
 
-    def predictor(self, graph: Graph) -> TextModel:
+    def predictor(self, graph: Graph) -> Predictor:
         return bundle.TASKS[self.task](graph, self.encoder, self.labels, self.settings)

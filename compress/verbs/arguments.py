@@ -39,6 +39,7 @@ class Reading(TypedDict, total=False):
 
 
 class Learning(Reading, total=False):
+    more_data: Sequence[str | Path] | None
     languages: str | Sequence[str] | None
     seed: int | None
     temperature: float | None

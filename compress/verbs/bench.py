@@ -21,7 +21,7 @@ from compress.tasks import task_of
 from compress.verbs.arguments import Data, Reading, recipe_from, source_of
 from edge_runtime.text import Text
 
-LOADERS = {"bundle": "edge_runtime.load", "torchscript": "compress.exporting.torchscript.load_torchscript"}
+LOADERS = {"bundle": "edge_runtime.load", "torchscript": "compress.shipping.torchscript.load_torchscript"}
 ROWS, WRITTEN_ROWS = 128, 16
 
 

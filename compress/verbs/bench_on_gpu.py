@@ -20,7 +20,7 @@ from compress.results import Benchmark, Latency, Timing
 from compress.settings import Quantize
 from compress.sources import Source
 from compress.tasks import task_of
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.graph import CUDA, GPU_BATCH_TOKENS
 from edge_runtime.manifest import GRAPH_FILE, read_manifest
 from edge_runtime.text import Text, pad
@@ -30,7 +30,7 @@ CALLS = 4 * TURN
 
 class Entry(NamedTuple):
     name: str
-    model: TextModel
+    model: Predictor
     size_mb: float
     nodes: dict[str, int] | None
 

@@ -47,15 +47,15 @@ def export(
     baseline = Baseline.of(source.predictor(), given)
     with output.writing() as folder:
         if format == "torchscript":
-            from compress.exporting.torchscript import write_torchscript
+            from compress.shipping.torchscript import write_torchscript
 
             write_torchscript(source.checkpoint, folder, int8)
         elif format == "optimum":
-            from compress.exporting.optimum import write_optimum
+            from compress.shipping.optimum import write_optimum
 
             write_optimum(source.exported(fused=not standard), folder)
         elif format == "web":
-            from compress.exporting.web import write_web
+            from compress.shipping.web import write_web
 
             write_web(source.exported(fused=not standard), folder)
         else:

@@ -1,9 +1,9 @@
-from compress.exporting.mobile import check_task, write_mobile
-from compress.exporting.mobile_file import PhoneFile
-from compress.exporting.mobile_parity import compare_tokenizers
 from compress.folders import Output
 from compress.recipe import Recipe
 from compress.results import Written
+from compress.shipping.mobile import check_task, write_mobile
+from compress.shipping.mobile_file import PhoneFile
+from compress.shipping.mobile_parity import compare_tokenizers
 from compress.sources import Source
 from compress.verbs.arguments import Data
 from compress.verbs.inputs import read_judging

@@ -11,7 +11,7 @@ from compress.measure.footprint import download_bytes
 from compress.results import Written
 from compress.sources import Source
 from compress.tasks import task_of
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 
 MOST_EVAL_ROWS = 2000
 COMPARED_TOKENS = 6000
@@ -26,7 +26,7 @@ class Baseline:
     description: str
 
     @classmethod
-    def of(cls, model: TextModel, data: Examples | None, held: Examples | None = None) -> "Baseline":
+    def of(cls, model: Predictor, data: Examples | None, held: Examples | None = None) -> "Baseline":
         task = task_of(model)
         if held is not None:
             examples = held.set_aside(MOST_EVAL_ROWS * len(held.units) // len(held), seed=0)

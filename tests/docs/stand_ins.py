@@ -76,7 +76,7 @@ FACTORY = "import torch\ndef build():\n    return torch.nn.Linear(64, 64), torch
 STAND_INS = {
     **dict.fromkeys(("MODEL", "./my-model", "./original"), classifier),
     **{name: rows(name, seed) for seed, name in enumerate(("train.csv", "dev.csv", "test.csv", "dev.tsv"))},
-    **{name: file(name, "\n".join(writers.sentences(8, 0))) for name in ("news.en", "news.de")},
+    **{name: file(name, "\n".join(writers.sentences(8, 0))) for name in ("news.en", "news.de", "reviews.txt")},
     "out/bundle": bundle,
     "out/checkpoint": checkpoint,
     "ner/bundle": for_task("token-classification"),

@@ -15,6 +15,8 @@ from PIL import Image
 import compress
 import edge_runtime
 from compress.data.samples import own_images
+from compress.results import Verdict
+from compress.search.judging import Judge
 from edge_runtime.media import read_image
 from edge_runtime.vision import FILTERS, resize
 
@@ -120,6 +122,20 @@ def test_run_gives_a_bundle_that_every_verb_takes(cli, seeing, photos, family, t
         compress.export(tmp_path / "out/checkpoint", format="torchscript", out=tmp_path / "script").comparison.agreement
         == 100
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("failures", "merged"), [(2, 0.65), (5, None)])
+def test_a_search_merges_ever_less_until_it_passes(monkeypatch, seeing, photos, tmp_path, failures, merged):
+    assess, verdicts = Judge.assess, iter([[], *[["no"]] * failures, []])
+
+    def scripted(*arguments):
+        return assess(*arguments).model_copy(update={"verdict": Verdict(unseen_drop_bound=0, failures=next(verdicts))})
+
+    monkeypatch.setattr(Judge, "assess", scripted)
+    run = compress.run(seeing("vit")[2], photos, budget="1h", out=tmp_path / "out")
+    assert len(run.candidates) == 1 + failures + bool(merged)
+    assert [stage["merge"] for stage in run.stages] == [merged] * bool(merged)
 
 
 def test_a_baseline_holds_when_the_files_move_and_not_when_one_changes(cli, seeing, photos, tmp_path):

@@ -10,9 +10,9 @@ import transformers
 
 import compress
 import edge_runtime
-from compress.exporting import mobile_file
 from compress.importers.conversion import FAMILIES, IMPORTED, _can_do
 from compress.importers.traced import TRACEABLE_FORMS
+from compress.shipping import mobile_file
 from compress.tasks import TASKS
 from edge_runtime import bundle
 

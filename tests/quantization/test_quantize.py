@@ -16,7 +16,7 @@ from compress.exporting.graphs import start
 from compress.exporting.tracing import to_onnx
 from compress.measure.footprint import folder_bytes
 from compress.model.building import rebuild
-from compress.quantization import stage
+from compress.quantization import stage, straying
 from compress.quantization.calibration import entropy_bins, percentile_bins
 from compress.quantization.guarded import plan_quantization
 from compress.quantization.rounding import relative_error, round_to_integers
@@ -92,6 +92,14 @@ def test_mixed_int8_is_close_and_unmoved_by_its_batch_with_fewer_nodes(bundle, f
     assert sum(mixed.model.operators.values()) < 0.7 * sum(compress.inspect(bundle).operators.values())
     model = edge_runtime.load(mixed.path)
     assert model(TEXTS) == [pytest.approx(model(text), abs=2e-3) for text in TEXTS]
+
+
+def test_a_looser_guard_leaves_fewer_layers_in_float(checkpoint, monkeypatch):
+    exported = to_onnx(checkpoint)
+    monkeypatch.setattr(straying, "TOLERANCE", 1e-4)
+    strict, loose = (stage.plan(exported, Examples(TEXTS), Quantize(method="mixed", float_above=x)) for x in (1, 1000))
+    assert strict.in_float > loose.in_float == 0
+    assert all(layer["per_token"] for layer in loose.describe())
 
 
 def test_histograms_clip_a_lone_outlier_and_keep_a_flat_range():

@@ -14,7 +14,7 @@ export interface Bundle {
   encoder?: Graph;
 }
 
-export abstract class TextModel {
+export abstract class Predictor {
   abstract readonly task: string;
   readonly manifest: Manifest;
   readonly tokenizer: Tokenizer;

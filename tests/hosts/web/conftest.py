@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from benchmarks.web.serving import serving
-from compress.exporting.web import PACKAGE
+from compress.shipping.web import PACKAGE
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import pytest
 import transformers
 from conformance.inputs import TEXTS
 
-from compress.exporting.web import write_runtime
+from compress.shipping.web import write_runtime
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import compress
 import edge_runtime
-from compress.exporting.web import DEMO, PACKAGE
+from compress.shipping.web import DEMO, PACKAGE
 
 LABEL = "<img src=x onerror=document.title='run'>"
 expect.set_options(timeout=30_000)

@@ -1,6 +1,6 @@
 /** Extractive question answering: the span of a context, however long, that answers a question. */
 
-import { checkCounts, checked, flagged, TextModel } from "../model.js";
+import { checkCounts, checked, flagged, Predictor } from "../model.js";
 import { likeliest, range, softmax } from "../scores.js";
 import type { Row } from "../tokenizer/tokenizer.js";
 import { cover, type Document, type Word, wordsOf } from "../windows.js";
@@ -27,7 +27,7 @@ export interface AnswerOptions {
   maxAnswerLen?: number;
 }
 
-export class QuestionAnswerer extends TextModel {
+export class QuestionAnswerer extends Predictor {
   readonly task = "question-answering";
 
   override encode(question: string, context: string): Row[] {

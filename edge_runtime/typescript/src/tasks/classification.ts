@@ -1,6 +1,6 @@
 /** Tasks that give each label a score for a text or a pair of texts. */
 
-import { checkCounts, flagged, TextModel } from "../model.js";
+import { checkCounts, flagged, Predictor } from "../model.js";
 import { likeliest, softmax } from "../scores.js";
 
 export interface Answer {
@@ -29,7 +29,7 @@ export interface ZeroShotOptions extends ClassifyOptions {
 type Listing = { topK: number } | { threshold: number };
 const TEMPLATE = "This example is {}.";
 
-abstract class Scorer<Options extends ClassifyOptions> extends TextModel {
+abstract class Scorer<Options extends ClassifyOptions> extends Predictor {
   predict(text: string, options: Options & Listing): Promise<Answer[]>;
   predict(text: string, options?: Options & { topK?: undefined; threshold?: undefined }): Promise<Answer>;
   predict(text: string, options?: Options): Promise<Answer | Answer[]>;

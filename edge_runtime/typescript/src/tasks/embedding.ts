@@ -1,6 +1,6 @@
 /** Embeddings: a vector for a text. Pooling and normalisation are in the graph. */
 
-import { checked, TextModel } from "../model.js";
+import { checked, Predictor } from "../model.js";
 import type { Row } from "../tokenizer/tokenizer.js";
 
 export interface EmbedOptions {
@@ -12,7 +12,7 @@ export interface EmbedOptions {
 
 type Settings = { prompts: Record<string, string>; default_prompt_name: string | null };
 
-export class Embedder extends TextModel {
+export class Embedder extends Predictor {
   readonly task = "embeddings";
 
   async predict(text: string, options: EmbedOptions = {}): Promise<Float32Array> {

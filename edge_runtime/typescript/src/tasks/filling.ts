@@ -1,6 +1,6 @@
 /** Fill-mask: the likeliest tokens for each mask in a text. */
 
-import { checkCounts, checked, flagged, TextModel } from "../model.js";
+import { checkCounts, checked, flagged, Predictor } from "../model.js";
 import { likeliest } from "../scores.js";
 import type { Row } from "../tokenizer/tokenizer.js";
 import { cover } from "../windows.js";
@@ -13,7 +13,7 @@ export interface Filling {
   truncated?: true;
 }
 
-export class MaskFiller extends TextModel {
+export class MaskFiller extends Predictor {
   readonly task = "fill-mask";
   /** What to write where a token is wanted, such as `[MASK]`. */
   readonly mask = this.manifest.settings.mask as string;

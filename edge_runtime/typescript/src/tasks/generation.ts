@@ -5,7 +5,7 @@ import { type ChatSettings, type Message, render } from "../generation/chat.js";
 import { type Controls, controlsOf, mostNew } from "../generation/controls.js";
 import { decode, type Request } from "../generation/decoding.js";
 import type { Graph, Tensors } from "../graph.js";
-import { type Bundle, checked, TextModel } from "../model.js";
+import { type Bundle, checked, Predictor } from "../model.js";
 import type { Row } from "../tokenizer/tokenizer.js";
 
 // How a token is spelt can depend on those before it, as with the space that opens a word.
@@ -39,7 +39,7 @@ interface Job extends Request {
   truncated: boolean;
 }
 
-export class Generator extends TextModel {
+export class Generator extends Predictor {
   readonly task = this.manifest.task as "text-generation" | "text2text-generation" | "translation" | "summarization";
   private readonly settings = this.manifest.settings as unknown as Settings;
   private readonly hasSource = this.task !== "text-generation";

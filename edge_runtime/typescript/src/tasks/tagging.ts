@@ -1,6 +1,6 @@
 /** Token classification: the entities in a text, as whole words that are each tagged by their first token. */
 
-import { checked, TextModel } from "../model.js";
+import { checked, Predictor } from "../model.js";
 import { argmax } from "../scores.js";
 import type { Row } from "../tokenizer/tokenizer.js";
 import { cover, type Document, wordsOf } from "../windows.js";
@@ -16,7 +16,7 @@ export interface Entity {
 
 const OUTSIDE = "O";
 
-export class Tagger extends TextModel {
+export class Tagger extends Predictor {
   readonly task = "token-classification";
 
   override encode(text: string): Row[] {

@@ -13,7 +13,7 @@ from onnxruntime_extensions import get_library_path
 
 import compress
 import edge_runtime
-from compress.exporting import mobile_parity
+from compress.shipping import mobile_parity
 from compress.sources import Source
 
 AWKWARD = [

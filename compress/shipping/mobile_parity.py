@@ -8,10 +8,10 @@ import numpy as np
 
 from compress.data.examples import Examples
 from compress.errors import InputError
-from compress.exporting.mobile_tokenizers import OTHER_WAYS
 from compress.progress import log
+from compress.shipping.mobile_tokenizers import OTHER_WAYS
 from compress.tasks import task_of
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.text import Text, TextEncoder
 
 ASCII = [
@@ -40,7 +40,7 @@ KINDS = {
 SCORE_TOLERANCE, LEAST_COSINE = 0.01, 0.99
 
 
-def compare_tokenizers(original: TextModel, phone: TextModel, data: Examples | None) -> list[str]:
+def compare_tokenizers(original: Predictor, phone: Predictor, data: Examples | None) -> list[str]:
     """Refuse if an answer changes on ASCII or on the data. Return the kinds of character that get other ids."""
     encoder = TextEncoder(original.encoder.tokenizer.to_str(), original.encoder.max_length)
 

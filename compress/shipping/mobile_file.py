@@ -12,7 +12,7 @@ import numpy as np
 
 from compress.errors import InputError, first_line, missing_extra
 from compress.folders import EXPORT_FILE, check_version, stored_format
-from edge_runtime import TextModel, bundle
+from edge_runtime import Predictor, bundle
 from edge_runtime.graph import Arrays, OnnxGraph
 from edge_runtime.manifest import GRAPH_FILE, checksum
 from edge_runtime.tagging import OUTSIDE, Tagger
@@ -76,7 +76,7 @@ class PhoneFile:
     def encode(self, texts: Sequence[Text]) -> list[Row]:
         return [Row(x["input_ids"][0].tolist(), bool(x["truncated"][0]), x) for x in map(self.run, texts)]
 
-    def predictor(self) -> TextModel:
+    def predictor(self) -> Predictor:
         task, labels, settings = (self.facts[name] for name in ("task", "labels", "settings"))
         if task == _PhoneTagger.task:
             encoder = Tagger.encoder_for(_unpack(self.metadata["tokenizer"]), self.max_length, settings)
@@ -85,7 +85,7 @@ class PhoneFile:
         return kind(self, self, labels, settings)
 
 
-def _each_output(_: TextModel, name: str, rows: Sequence[Row]) -> Iterator[tuple[int, np.ndarray]]:
+def _each_output(_: Predictor, name: str, rows: Sequence[Row]) -> Iterator[tuple[int, np.ndarray]]:
     return enumerate(row.outputs[name][0] for row in rows)
 
 

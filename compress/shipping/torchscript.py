@@ -20,7 +20,7 @@ from compress.quantization.rounding import round_to_integers, smoothing_factors
 from compress.settings import Quantize
 from compress.tasks import task_of
 from compress.tasks.interface import Interface
-from edge_runtime import TextModel
+from edge_runtime import Predictor
 from edge_runtime.text import pad
 
 FORMAT_VERSION = 2
@@ -141,7 +141,7 @@ def _scale_input(factor: Tensor, _: nn.Module, inputs: tuple[Tensor, ...]) -> Te
     return inputs[0] * factor
 
 
-def load_torchscript(folder: Path, threads: int | None = None) -> TextModel:
+def load_torchscript(folder: Path, threads: int | None = None) -> Predictor:
     """A TorchScript file is a program, so load only those that you trust."""
     fields = json.loads((folder / EXPORT_FILE).read_bytes())
     check_version(folder, fields["format_version"], FORMAT_VERSION)

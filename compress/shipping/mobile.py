@@ -9,10 +9,10 @@ import onnx_ir as ir
 from compress.errors import InputError
 from compress.exporting.bundles import Exported
 from compress.exporting.graphs import Editor, append, set_outputs
-from compress.exporting.mobile_file import FORMAT, FORMAT_VERSION, PROMPT, TASKS, TEXT, PhoneFile, pack
-from compress.exporting.mobile_tokenizers import OTHER_WAYS, add_tokenizer, integers
 from compress.folders import EXPORT_FILE
 from compress.quantization.targets import check_operators
+from compress.shipping.mobile_file import FORMAT, FORMAT_VERSION, PROMPT, TASKS, TEXT, PhoneFile, pack
+from compress.shipping.mobile_tokenizers import OTHER_WAYS, add_tokenizer, integers
 from compress.tasks import task_of
 from compress.tasks.interface import Interface
 from edge_runtime.manifest import GRAPH_FILE, checksum
