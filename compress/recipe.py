@@ -180,7 +180,8 @@ def dump(recipe: Recipe, folder: Path) -> str:
 
 def _path_fields(fields: dict[str, Any]) -> list[tuple[Any, Any]]:
     """Return each dictionary or list that holds a path, with the path's key in it."""
-    stages, more = (fields[key] if isinstance(fields.get(key), list) else [] for key in ("stages", "more_data"))
+    stages = fields["stages"] if isinstance(fields.get("stages"), list) else []
+    more = fields["more_data"] if isinstance(fields.get("more_data"), list) else []
     named = [(fields, key) for key in ("model", "data", "eval")] + [(stage, "model") for stage in stages]
     places = [(holder, key) for holder, key in named if isinstance(holder, dict) and isinstance(holder.get(key), str)]
     return [*places, *((more, index) for index, file in enumerate(more) if isinstance(file, str))]

@@ -74,9 +74,14 @@ def race(
     fastest = min(timing.p50_ms for timing in timings[len(ours) :])
     references = [Reference.of(original, examples) for examples in sets]
     results = []
-    for index, (entry, timing) in enumerate(zip([*ours, *peers], timings)):
+    entries: list[str | Peer] = [*ours, *peers]
+    for index, (entry, timing) in enumerate(zip(entries, timings)):
         if isinstance(entry, Peer):
-            name, folder, predictor = *entry[:2], original.on(PeerGraph(entry.start(1), task.kind, prepare))
+            name, folder, predictor = (
+                entry.name,
+                entry.folder,
+                original.on(PeerGraph(entry.start(1), task.kind, prepare)),
+            )
         else:
             name, folder, predictor = entry, Path(entry), Source(entry).predictor()
         scored = references if index < len(ours) or score_every_peer or timing.p50_ms == fastest else []

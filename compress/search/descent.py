@@ -22,10 +22,12 @@ SMALLEST_CUT, LARGEST_CUT = 1.1, 1.45
 USUAL_TIME, USUAL_RECOVERY = 30, 2.2
 # Loss falls as this power of the time trained, and grows as this power of the speed-up.
 TIME_POWER, SPEED_POWER = 0.2, 1.5
-# Until a pruned model has passed, a near miss is borne until this share of the budget is left,
-DOUBT_SHARE = 0.5
-# and with this share left, hope is given up. Either way, the search goes back to a larger model.
-RETREAT_SHARE = 0.22
+# A prediction is as often too hopeful as not, so a cut takes only this power of it. A passing round was partly
+# lucky too, and luck does not carry over to unseen text.
+FIRST_CUT_POWER, LATER_CUT_POWER = 0.85, 0.75
+# Until a pruned model has passed, a size is given up if its reach is below this, in the budget's first half and in its
+# second. Going back throws training away, so a near miss is borne.
+EARLY_DOUBT, LATE_DOUBT = 0.85, 0.95
 # Near the original, the speed-up beyond 1 goes as this power of the loss. A retreat must not fail too, so it counts on
 # little recovery after the probe, and on less time than the last size had after that.
 RETREAT_POWER, PROBE_RETREAT_RECOVERY, LATE_RETREAT_RECOVERY = 0.75, 1.3, 0.8
@@ -47,7 +49,7 @@ def search(job: Job, judge: Judge) -> None:
         judging, left = state.judging_seconds[-1], until - job.clock.spent
         unjudged = state.candidates[-1].stages < len(state.history)
         if unjudged and not _is_probing(job) and isinstance(state.history[-1].stage, Prune) and left > judging:
-            rounds.train_a_round(job, until)
+            _train(job, until)
         elif unjudged:
             rounds.add_candidate(job, judge)
         elif (gentler := _retreat(job, left)) is not None:
@@ -60,9 +62,27 @@ def search(job: Job, judge: Judge) -> None:
         elif (cut := _next_cut(job, left)) is not None:
             job.prune(cut)
         elif state.history and left > 2 * judging and not _is_at_the_floor(job):
-            rounds.train_a_round(job, until)
+            _train(job, until)
         else:
             return
+
+
+def _train(job: Job, until: float) -> None:
+    """Until a pruned model has passed, stop while there is still time to fall back on a larger one."""
+    keeps_reserve = _can_retreat(job) and not _is_last_chance(job, until - job.clock.spent)
+    rounds.train_a_round(job, until - keeps_reserve * _reserve(job))
+
+
+def _reserve(job: Job) -> float:
+    return 1.5 * job.state.probe_seconds + 2 * job.state.judging_seconds[-1]
+
+
+def _is_last_chance(job: Job, left: float) -> bool:
+    return left < _reserve(job) + 2 * job.state.judging_seconds[-1]
+
+
+def _can_retreat(job: Job) -> bool:
+    return bool(job.state.history) and _best(job).stages == 0 and _speedup(job) > SMALLEST_CUT
 
 
 def _best(job: Job) -> Candidate:
@@ -85,23 +105,33 @@ def _reach(job: Job, left: float) -> float:
         recovery = (1 + left / trained) ** TIME_POWER
     else:
         recovery = USUAL_RECOVERY * (left / job.state.probe_seconds / USUAL_TIME) ** TIME_POWER
-    return float((_headroom(job) * recovery) ** (1 / SPEED_POWER))
+    return float((_headroom(job, job.state.candidates[-1]) * recovery) ** (1 / SPEED_POWER))
 
 
 def _retreat(job: Job, left: float) -> float | None:
     """Return the speed-up to go back to, if nothing pruned has passed and this size is not going to."""
-    state, share = job.state, left / job.clock.budget
-    if not state.history or _best(job).stages > 0:
+    state, latest = job.state, job.state.candidates[-1]
+    if not _can_retreat(job) or left < state.probe_seconds + 2 * state.judging_seconds[-1]:
         return None
-    if left < 1.5 * state.probe_seconds + 4 * state.judging_seconds[0]:
+    reach = _reach(job, left)
+    if _is_probing(job):
+        return _would_pass(job, latest, PROBE_RETREAT_RECOVERY) if reach < 1 / SMALLEST_CUT else None
+    if not isinstance(state.history[-1].stage, Distill):
         return None
-    reach, is_trained = _reach(job, left), isinstance(state.history[-1].stage, Distill)
-    is_far = reach < 1 / SMALLEST_CUT and (is_trained or _is_probing(job))
-    is_late = is_trained and (share < RETREAT_SHARE or (share < DOUBT_SHARE and reach < 1))
-    if not (is_far or is_late) or _speedup(job) <= SMALLEST_CUT:
-        return None
-    room = min(_headroom(job), 1) * (PROBE_RETREAT_RECOVERY if _is_probing(job) else LATE_RETREAT_RECOVERY)
-    return max(1 + (_speedup(job) - 1) * room**RETREAT_POWER, SMALLEST_CUT)
+    gentler = _would_pass(job, latest, LATE_RETREAT_RECOVERY)
+    # With so little time to train, what a long training reached says less than the untrained probe did.
+    if left < 2 * _reserve(job):
+        probe = min((c for c in state.abandoned + state.candidates if c.stages), key=lambda c: c.stages)
+        gentler = min(gentler, _would_pass(job, probe, PROBE_RETREAT_RECOVERY))
+    is_off_course = reach < (LATE_DOUBT if 2 * left < job.clock.budget else EARLY_DOUBT)
+    return gentler if is_off_course or _is_last_chance(job, left) else None
+
+
+def _would_pass(job: Job, failed: Candidate, recovery: float) -> float:
+    """Return the speed-up at which this candidate would have passed, given that recovery."""
+    speedup = job.state.candidates[0].table_ms / failed.table_ms
+    room = min(_headroom(job, failed), 1) * recovery
+    return max(1 + (speedup - 1) * min(room, 1) ** RETREAT_POWER, SMALLEST_CUT)
 
 
 def _halfway_back(job: Job, left: float) -> float | None:
@@ -121,9 +151,9 @@ def _go_back(job: Job, speedup: float) -> None:
         job.prune(_cut_to(job, speedup))
 
 
-def _headroom(job: Job) -> float:
-    """How many times over the latest candidate's loss fits in the limit. Loss grows about as fast as speed."""
-    return job.recipe.drop_limit / max(_loss(job.state.candidates[-1]), 1e-6)
+def _headroom(job: Job, candidate: Candidate) -> float:
+    """How many times over its loss fits in the limit. Loss grows about as fast as speed."""
+    return job.recipe.drop_limit / max(_loss(candidate), 1e-6)
 
 
 def _loss(candidate: Candidate) -> float:
@@ -142,10 +172,9 @@ def _next_cut(job: Job, left: float) -> Prune | None:
         probe = WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else PROBE_SPEEDUP
         return _aim_at(min(probe, _fastest_possible(job)))
     if _is_probing(job):
-        factor = min(_reach(job, left), LARGEST_CUT)
+        factor = min(_reach(job, left) ** FIRST_CUT_POWER, LARGEST_CUT)
     else:
-        # A passing round was partly lucky, and luck does not carry over to unseen text, so not all is spent.
-        factor = min(_reach(job, left) ** 0.75, LARGEST_CUT) if state.candidates[-1].passed else 1
+        factor = min(_reach(job, left) ** LATER_CUT_POWER, LARGEST_CUT) if state.candidates[-1].passed else 1
     if factor < SMALLEST_CUT:
         return None
     return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)), _speedup(job) * _reach(job, left))
