@@ -7,6 +7,8 @@ from compress.search.judging import Judge
 from compress.settings import Prune
 
 FRACTIONS = (0.85, 0.75, 0.65, 0.5, 0.3)
+# Weights are removed too only if the most merging leaves this share of the limit unused.
+ROOM_FOR_PRUNING = 0.5
 
 
 def search(job: Job, judge: Judge, until: float) -> bool:
@@ -15,11 +17,12 @@ def search(job: Job, judge: Judge, until: float) -> bool:
     if not can_merge(job.teacher.model.architecture):
         return True
     while len(state.history) < 2:
-        tried = len(state.abandoned) + len(state.history)
-        if state.candidates[-1].stages < len(state.history):
+        latest, tried = state.candidates[-1], len(state.abandoned) + len(state.history)
+        if latest.stages < len(state.history):
             rounds.add_candidate(job, judge)
-        elif state.history and state.candidates[-1].passed:
-            return state.history[0].stage == Prune(merge=FRACTIONS[0])
+        elif state.history and latest.passed:
+            has_room = latest.verdict.unseen_drop_bound <= (1 - ROOM_FOR_PRUNING) * job.recipe.drop_limit
+            return has_room and state.history[0].stage == Prune(merge=FRACTIONS[0])
         elif tried >= len(FRACTIONS) or until - job.clock.spent < 2 * state.judging_seconds[-1]:
             return False
         else:
