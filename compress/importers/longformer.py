@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers.models.longformer.modeling_longformer import LongformerBaseModelOutputWithPooling
+from transformers.models import longformer
 
 from compress.model.positions import MASKED, split_heads
 
@@ -40,4 +40,4 @@ def _encode(
             first = attend(x[:, :1], x, [own.query_global, own.key_global, own.value_global], own.num_heads, padding)
             y = torch.where(is_global[:, None], first, y)
         x = layer.ff_chunk(layer.attention.output(y, x))
-    return LongformerBaseModelOutputWithPooling(last_hidden_state=x)
+    return longformer.modeling_longformer.LongformerBaseModelOutputWithPooling(last_hidden_state=x)

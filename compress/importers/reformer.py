@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.models.reformer.modeling_reformer import LSHSelfAttention, ReformerModelOutput
+from transformers.models import reformer
 
 
 def fix_seed(source: Any) -> None:
@@ -33,7 +33,7 @@ def unbranch(source: Any) -> None:
 
 
 def _hashing_layers(source: Any) -> list[Any]:
-    return [layer for layer in source.modules() if isinstance(layer, LSHSelfAttention)]
+    return [layer for layer in source.modules() if type(layer).__name__ == "LSHSelfAttention"]
 
 
 def _encode(model: Any, input_ids: Tensor, attention_mask: Tensor | None = None, **_: Any) -> Any:
@@ -45,7 +45,7 @@ def _encode(model: Any, input_ids: Tensor, attention_mask: Tensor | None = None,
     mask = (torch.ones_like(input_ids) if attention_mask is None else attention_mask)[:, within] * is_real
     x = model.embeddings(input_ids[:, within].masked_fill(~is_real, config.pad_token_id))
     hidden = model.encoder(x, attention_mask=mask, use_cache=False, orig_sequence_length=length).hidden_states
-    return ReformerModelOutput(last_hidden_state=hidden[:, torch.arange(length)])
+    return reformer.modeling_reformer.ReformerModelOutput(last_hidden_state=hidden[:, torch.arange(length)])
 
 
 def _buckets(layer: Any, factors: list[int], vectors: Tensor, hashes: int, mask: Tensor) -> Tensor:

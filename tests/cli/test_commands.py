@@ -20,6 +20,11 @@ def test_help_imports_nothing_heavy_and_a_bundle_is_scored_without_torch(bundle,
     assert not {"torch", "transformers"} & imported_by("eval", bundle, "--data", dev)
 
 
+def test_opening_a_model_prints_nothing_of_other_libraries(model):
+    done = subprocess.run([sys.executable, "-m", "compress", "inspect", model], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_eval_predict_inspect_and_bench(cli, bundle, float_bundle, dev):
     scored = json.loads(cli("eval", bundle, "--data", dev, "--json").out)
     assert (scored["metric"], scored["examples"]) == ("accuracy", 200)
