@@ -29,8 +29,9 @@ FIRST_CUT_POWER, LATER_CUT_POWER = 0.85, 0.75
 # second. Going back throws training away, so a near miss is borne.
 EARLY_DOUBT, LATE_DOUBT = 0.85, 0.95
 # Near the original, the speed-up beyond 1 goes as this power of the loss. A retreat must not fail too, so it counts on
-# little recovery after the probe, and on less time than the last size had after that.
-RETREAT_POWER, PROBE_RETREAT_RECOVERY, LATE_RETREAT_RECOVERY = 0.75, 1.3, 0.8
+# little recovery after the probe. After training it aims at half of the limit, because a larger model gains less from
+# training, and the bound falls more slowly than the loss.
+RETREAT_POWER, PROBE_RETREAT_RECOVERY, LATE_RETREAT_RECOVERY = 0.75, 1.3, 0.5
 # An untrained model gains more from refitting on further text than from training, up to this share of the time left.
 REFITTING_SHARE, MOST_REFITTING = 0.08, 4
 # The width falls as this power of the speed-up. Every rotation costs some accuracy, so only large steps pay.
@@ -122,7 +123,7 @@ def _retreat(job: Job, left: float) -> float | None:
     # With so little time to train, what a long training reached says less than the untrained probe did.
     if left < 2 * _reserve(job):
         probe = min((c for c in state.abandoned + state.candidates if c.stages), key=lambda c: c.stages)
-        gentler = min(gentler, _would_pass(job, probe, PROBE_RETREAT_RECOVERY))
+        gentler = min(gentler, _would_pass(job, probe, LATE_RETREAT_RECOVERY))
     is_off_course = reach < (LATE_DOUBT if 2 * left < job.clock.budget else EARLY_DOUBT)
     return gentler if is_off_course or _is_last_chance(job, left) else None
 
