@@ -1,6 +1,5 @@
 import argparse
 import json
-import platform
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import compress
 import edge_runtime
 from benchmarks import native
+from benchmarks.native.building import build_program
 from compress.data.examples import Columns
 from compress.measure.machine import cpu_name
 from compress.measure.timing import time_calls
@@ -22,16 +22,12 @@ from edge_runtime.graph import OnnxGraph
 from edge_runtime.manifest import GRAPH_FILE
 from edge_runtime.text import pad
 
-HERE = Path(__file__).parent
-LIBRARIES = HERE.parents[1] / "build/cpp-libraries" / platform.machine()
 PASSES = 6
 
 
 def cpp_seconds(bundle: Path, texts: list[str], work: Path) -> np.ndarray:
-    settings = [f"-DCMAKE_PREFIX_PATH={LIBRARIES}", "-DCMAKE_BUILD_TYPE=Release"]
-    for arguments in (["-S", str(HERE), "-B", str(work), *settings], ["--build", str(work)]):
-        subprocess.run(["cmake", *arguments], check=True, stdout=subprocess.DEVNULL)
-    printed = subprocess.check_output([work / "overhead", bundle, str(PASSES)], input="\0".join(texts), text=True)
+    program = build_program("overhead", work)
+    printed = subprocess.check_output([program, bundle, str(PASSES)], input="\0".join(texts), text=True)
     return np.loadtxt(printed.splitlines()).T
 
 

@@ -1,0 +1,59 @@
+"""Timing one bundle in each host, on one thread: loading it, and answering short and long inputs."""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import edge_runtime
+from benchmarks.native.building import build_program
+from benchmarks.wide.cases import WRITTEN_TOKENS, Case, writes
+from compress.shipping.web import PACKAGE
+from compress.tasks import task_of
+from edge_runtime.text import Text
+
+SHORT_INPUTS, LONG_INPUTS, JOINED = 16, 3, 10
+
+
+def programs(work: Path) -> dict[str, list[Any]]:
+    """Each takes a bundle, and NUL-ended texts in twos on stdin. It prints the seconds to load, then those of each."""
+    for command in (["install", "--ignore-scripts"], ["run", "build"]):
+        subprocess.run(["npm", *command, "--silent"], cwd=PACKAGE, check=True)
+    node = ["node", Path(__file__).with_name("host.mjs"), str(WRITTEN_TOKENS)]
+    return {"node": [*node, "web"], "node-native": [*node, "native"], "c++": [build_program("answers", work / "build")]}
+
+
+def in_hosts(case: Case, bundle: Path, texts: list[Text], commands: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    short = texts[:SHORT_INPUTS]
+    starts = () if task_of(edge_runtime.load(bundle)).reads_files else range(0, LONG_INPUTS * JOINED, JOINED)
+    inputs = [short[-1], *short, *(_joined(texts[at : at + JOINED]) for at in starts)]
+    for host in ("python", *case.hosts):
+        seconds = _in_python(bundle, inputs) if host == "python" else _in_program([*commands[host], bundle], inputs)
+        load, first, *rest = 1000 * np.array(seconds)
+        long = np.median(rest[len(short) :]) if starts else None
+        yield {"host": host, "start_ms": load + first, "short_ms": np.median(rest[: len(short)]), "long_ms": long}
+
+
+def _joined(texts: list[Text]) -> Text:
+    if isinstance(texts[0], str):
+        return " ".join(map(str, texts))
+    return texts[0][0], " ".join(text[1] for text in texts)
+
+
+def _in_python(bundle: Path, inputs: list[Text]) -> list[float]:
+    moments = [time.perf_counter()]
+    model = edge_runtime.load(bundle, threads=1)
+    options = {"max_new_tokens": WRITTEN_TOKENS} if writes(model) else {}
+    for text in inputs:
+        moments.append(time.perf_counter())
+        model([text], **options)
+    return np.diff([*moments, time.perf_counter()]).tolist()
+
+
+def _in_program(command: list[Any], inputs: list[Text]) -> list[float]:
+    texts = (part for text in inputs for part in ((text, "") if isinstance(text, str) else text))
+    printed = subprocess.check_output(command, input="".join(f"{text}\0" for text in texts), encoding="utf-8")
+    return list(map(float, printed.split()))
