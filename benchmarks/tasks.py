@@ -65,7 +65,7 @@ def main() -> None:
     for name in arguments.only:
         results[name] = measure(name, CASES[name], arguments.data, arguments.work)
         arguments.json.write_text(json.dumps(results, indent=2) + "\n")
-    show(results)
+    show({name: results[name] for name in arguments.only})
 
 
 if __name__ == "__main__":
