@@ -117,4 +117,4 @@ def test_trocr_goes_through_every_stage(trocr, photos, tmp_path):
     run = compress.run(trocr[2], data, set=[STAGES % ""], max_drop=1000, max_new_tokens=4, out=tmp_path / "out")
     assert run.model.parameters < compress.inspect(trocr[2]).parameters
     assert compress.eval(run.path, data, max_new_tokens=4).metric == "cer"
-    assert compress.bench(run.path, rows=2, max_new_tokens=4).models[0].tokens_per_second > 0
+    assert compress.bench(run.path, rows=2, max_new_tokens=4).models[0].first_token_ms > 0
