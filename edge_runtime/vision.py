@@ -54,12 +54,13 @@ def _in_proportion(shape: Sequence[int], shortest: float, longest: int | None) -
 
 def resize(image: np.ndarray, size: Sequence[int], crop: Sequence[int], kind: str) -> np.ndarray:
     """As Pillow does: across and then down, rounding after each. Only the pixels of the central `crop` are computed."""
+    planes = image.transpose(2, 0, 1)
     for axis in (1, 0):
-        lines, parts = image.swapaxes(0, axis), []
-        for start, weights in _weights(len(lines), size[axis], crop[axis], kind):
-            parts.append(np.tensordot(weights, lines[start : start + weights.shape[1]].astype(np.float32), 1))
-        image = (np.concatenate(parts) + 0.5).clip(0, 255).astype(np.uint8).swapaxes(0, axis)
-    return image
+        colours, count, length = planes.shape
+        lines, runs = planes.reshape(-1, length), _weights(length, size[axis], crop[axis], kind)
+        parts = [weights @ lines[:, start : start + weights.shape[1]].astype(np.float32).T for start, weights in runs]
+        planes = (np.concatenate(parts) + 0.5).clip(0, 255).astype(np.uint8).reshape(-1, colours, count).swapaxes(0, 1)
+    return planes.transpose(1, 2, 0)
 
 
 @lru_cache(256)
