@@ -1,17 +1,23 @@
 """Calling torch's exporter, so that the graph's weights keep their parameters' names."""
 
 from contextlib import redirect_stderr
+from functools import cache
 from io import StringIO
 from typing import Any
+from unittest.mock import patch
 
 import onnx_ir as ir
 import torch
 from onnxscript import opset21, optimizer
 from torch import nn
+from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 from compress.exporting.graphs import IR_VERSION, OPSET, Editor, tidy
 from compress.model import kernels
 from compress.progress import libraries_silenced
+
+# torch parses the source of all its ONNX functions anew for each export, which takes longer than tracing a block.
+_REGISTRY_KEPT = patch.object(ONNXRegistry, "from_torchlib", staticmethod(cache(ONNXRegistry.from_torchlib)))
 
 
 def trace(
@@ -23,7 +29,7 @@ def trace(
     names: list[str] | None = None,
 ) -> ir.Model:
     # Where it fails, torch prints all that it has traced.
-    with kernels.fused(fused), libraries_silenced(), redirect_stderr(StringIO()):
+    with kernels.fused(fused), libraries_silenced(), redirect_stderr(StringIO()), _REGISTRY_KEPT:
         program = torch.onnx.export(
             module.eval(),
             kwargs=inputs,
