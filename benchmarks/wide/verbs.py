@@ -13,6 +13,8 @@ from benchmarks.wide.cases import FEW_ROWS, WRITTEN_TOKENS, Case, save_rows, wri
 from edge_runtime.text import Text
 
 Row = dict[str, Any]
+# A check of a few rows ends so, after doing all of its work.
+LIMIT_MISSED = 1
 
 
 def as_command(verb: str, *positional: Any, **options: Any) -> float:
@@ -20,7 +22,9 @@ def as_command(verb: str, *positional: Any, **options: Any) -> float:
     for name, value in options.items():
         words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "compress", verb, *words], check=True, stdout=subprocess.DEVNULL)
+    ended = subprocess.run([sys.executable, "-m", "compress", verb, *words], stdout=subprocess.DEVNULL)
+    if ended.returncode != LIMIT_MISSED:
+        ended.check_returncode()
     return time.perf_counter() - began
 
 

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
-from sklearn import metrics
+import scipy
 
 from compress.choices import Metric
 from compress.data.cells import LabelMatcher
@@ -16,6 +14,7 @@ from compress.errors import InputError
 from compress.tasks import sheets
 from compress.tasks.sheets import Sheet
 from compress.tasks.task import Choose, ClassCount, Outputs, Task, labels_of
+from edge_runtime.chances import log_softmax, softmax
 
 # A calibrated model is never taken to be surer than it says.
 TEMPERATURES = (1.0, 20.0)
@@ -73,13 +72,15 @@ def read_classes(table: Table, column: int, labels: Sequence[str]) -> np.ndarray
 def beliefs(logits: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     """Return the model's probabilities, at the temperature that best fits the labels if there are any."""
     if labels is None:
-        return softmax(logits, axis=-1)
+        return softmax(logits)
     rows = np.arange(len(labels))
-    fit = minimize_scalar(lambda t: -log_softmax(logits / t, axis=-1)[rows, labels].mean(), bounds=TEMPERATURES)
-    return softmax(logits / fit.x, axis=-1)
+    fit = scipy.optimize.minimize_scalar(lambda t: -log_softmax(logits / t)[rows, labels].mean(), bounds=TEMPERATURES)
+    return softmax(logits / fit.x)
 
 
 def _total(metric: Metric, rows: np.ndarray) -> float:
+    from sklearn import metrics
+
     labels, predicted = rows.T
     if metric == "mcc":
         return 100 * float(metrics.matthews_corrcoef(labels, predicted))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def pearson(rows: np.ndarray) -> float:
 
 
 def spearman(rows: np.ndarray) -> float:
-    return pearson(stats.rankdata(rows, axis=0))
+    return pearson(scipy.stats.rankdata(rows, axis=0))
 
 
 def correlation(metric: str, found: np.ndarray, expected: np.ndarray) -> Sheet:

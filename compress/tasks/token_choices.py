@@ -3,7 +3,7 @@
 import hashlib
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from compress.data.examples import content_of
 from compress.tasks.task import Outputs
@@ -29,7 +29,7 @@ def choices_along(
             span = slice(done, done := done + len(logits))
             chosen[span], taken = logits.argmax(1), logits[np.arange(len(logits)), tokens[span]]
             kept = _take_out(logits, options[span], choose=original is None)
-            total = logsumexp(kept, 1)
+            total = scipy.special.logsumexp(kept, 1)
             log_chances[span] = kept - total[:, None]
             surprise[row] += (total - taken).sum()
     rank = np.c_[options == chosen[:, None], np.ones(len(chosen), bool)].argmax(1)

@@ -20,6 +20,10 @@ def test_help_imports_nothing_heavy_and_a_bundle_is_scored_without_torch(bundle,
     assert not {"torch", "transformers"} & imported_by("eval", bundle, "--data", dev)
 
 
+def test_predicting_loads_no_library_that_only_scores(bundle):
+    assert not {"scipy.optimize", "scipy.stats", "sklearn"} & imported_by("predict", bundle, "good1")
+
+
 def test_opening_a_model_prints_nothing_of_other_libraries(model):
     done = subprocess.run([sys.executable, "-m", "compress", "inspect", model], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
