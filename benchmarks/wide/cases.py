@@ -24,8 +24,9 @@ class Case:
     building: dict[str, Any] = field(default_factory=dict)
 
     def inputs(self, model: Predictor, data: Path) -> list[Text]:
-        task = task_of(model)
-        return task.to_time(task.read(data / self.data, Columns(no_labels=True)), self.many_rows)
+        task, file = task_of(model), data / self.data
+        rows = file.read_text(encoding="utf-8").splitlines() if file.suffix == ".en" else file
+        return task.to_time(task.read(rows, Columns(no_labels=True)), self.many_rows)
 
 
 _NODE = ("node", "node-native")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+import compress
 import edge_runtime
 from benchmarks.native.building import build_program
 from benchmarks.wide.cases import WRITTEN_TOKENS, Case, writes
@@ -31,10 +32,16 @@ def in_hosts(case: Case, bundle: Path, texts: list[Text], commands: dict[str, li
     starts = () if task_of(edge_runtime.load(bundle)).reads_files else range(0, LONG_INPUTS * JOINED, JOINED)
     inputs = [short[-1], *short, *(_joined(texts[at : at + JOINED]) for at in starts)]
     for host in ("python", *case.hosts):
-        seconds = _in_python(bundle, inputs) if host == "python" else _in_program([*commands[host], bundle], inputs)
+        folder = _for_the_web(case, bundle.with_name("web")) if host == "node" else bundle
+        seconds = _in_python(folder, inputs) if host == "python" else _in_program([*commands[host], folder], inputs)
         load, first, *rest = 1000 * np.array(seconds)
         long = np.median(rest[len(short) :]) if starts else None
         yield {"host": host, "start_ms": load + first, "short_ms": np.median(rest[: len(short)]), "long_ms": long}
+
+
+def _for_the_web(case: Case, out: Path) -> Path:
+    compress.quantize(case.model, target="web", out=out, overwrite=True, **case.building)
+    return out
 
 
 def _joined(texts: list[Text]) -> Text:
