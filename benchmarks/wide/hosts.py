@@ -30,13 +30,14 @@ def programs(work: Path) -> dict[str, list[Any]]:
 def in_hosts(case: Case, bundle: Path, texts: list[Text], commands: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
     short = texts[:SHORT_INPUTS]
     starts = () if task_of(edge_runtime.load(bundle)).reads_files else range(0, LONG_INPUTS * JOINED, JOINED)
-    inputs = [short[-1], *short, *(_joined(texts[at : at + JOINED]) for at in starts)]
+    # WebAssembly is optimised only once it has run a few times, so the first round is not counted.
+    inputs = [*short, *short, *(_joined(texts[at : at + JOINED]) for at in starts)]
     for host in ("python", *case.hosts):
         folder = _for_the_web(case, bundle.with_name("web")) if host == "node" else bundle
         seconds = _in_python(folder, inputs) if host == "python" else _in_program([*commands[host], folder], inputs)
-        load, first, *rest = 1000 * np.array(seconds)
-        long = np.median(rest[len(short) :]) if starts else None
-        yield {"host": host, "start_ms": load + first, "short_ms": np.median(rest[: len(short)]), "long_ms": long}
+        start, _, shorts, longs = np.split(1000 * np.array(seconds), [2, 1 + len(short), 1 + 2 * len(short)])
+        long = np.median(longs) if starts else None
+        yield {"host": host, "start_ms": start.sum(), "short_ms": np.median(shorts), "long_ms": long}
 
 
 def _for_the_web(case: Case, out: Path) -> Path:
