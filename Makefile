@@ -1,6 +1,7 @@
-PYTHON ?= python3
-# Pinned, and installed first, so that a CPU-only build is used wherever pip is offered one.
-TORCH ?= torch==2.13.0
+# ONNX Runtime has no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
+# Installed first, so that its CPU build can be chosen.
+TORCH ?= torch==2.16.0
 
 .PHONY: quickstart test
 
@@ -12,11 +13,12 @@ test: .venv/bin/pytest
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n logical --maxprocesses 4
 
 .venv/bin/compress: pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install --quiet $(TORCH)
 	.venv/bin/pip install --quiet --editable .
 	touch $@
 
 .venv/bin/pytest: .venv/bin/compress
 	.venv/bin/pip install --quiet --editable ".[test]"
+	.venv/bin/pip install --quiet --upgrade --no-deps --python-version 3.13 --group mobile --target .venv/lib/python*/site-packages
 	touch $@

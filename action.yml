@@ -20,8 +20,8 @@ inputs:
     description: Where to write JUnit XML.
     default: compress-check.xml
   python-version:
-    description: The Python to run in. The job's own is left as it is.
-    default: "3.12"
+    description: The Python to run in, 3.14 or newer. The job's own is left as it is.
+    default: "3.14"
 runs:
   using: composite
   steps:

@@ -1,4 +1,4 @@
 """What the C++ host and the phone file add to the bare graph's time, for a classifier on one thread.
 
-It needs the `mobile` extra, and what .ci/cpp installs.
+It needs what `make test` and .ci/cpp install.
 """

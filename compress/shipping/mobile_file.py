@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compress.errors import InputError, first_line, missing_extra
+from compress.errors import InputError, first_line
 from compress.folders import EXPORT_FILE, check_version, stored_format
+from compress.shipping.mobile_operators import operator_library
 from edge_runtime import Predictor, bundle
 from edge_runtime.graph import Arrays, OnnxGraph
 from edge_runtime.manifest import GRAPH_FILE, checksum
@@ -47,17 +48,14 @@ class PhoneFile:
     """It stands in for both a graph and its encoder, as tokenizing a text already gives its answer."""
 
     def __init__(self, path: Path, threads: int | None = None) -> None:
-        try:
-            from onnxruntime_extensions import get_library_path
-        except ImportError as error:
-            raise missing_extra("mobile", "A phone file") from error
+        operators = operator_library()
         path = path / GRAPH_FILE if path.is_dir() else path
         notes = _notes_on(path)
         check_version(path, notes.get("format_version", 0), FORMAT_VERSION)
         try:
             if notes and checksum(path) != notes.get("checksum"):
                 raise ValueError("it does not match its checksum")
-            self.session = OnnxGraph(path, threads, operators=get_library_path()).session
+            self.session = OnnxGraph(path, threads, operators=operators).session
             self.metadata = self.session.get_modelmeta().custom_metadata_map
             self.facts = json.loads(self.metadata[FORMAT])
         except Exception as error:  # ONNX Runtime's errors share no narrower base

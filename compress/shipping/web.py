@@ -43,7 +43,7 @@ def write_web(exported: Exported, folder: Path) -> None:
 def write_runtime(folder: Path) -> None:
     """Build the runtime from its sources, with the locked versions of what it needs."""
     if (npm := shutil.which("npm")) is None:
-        raise InputError("--format web needs npm, to fetch ONNX Runtime's web build. Install Node.js 20 or newer.")
+        raise InputError("--format web needs npm, to fetch ONNX Runtime's web build. Install Node.js 26 or newer.")
     log.info("Building the JavaScript runtime with npm")
     package = json.loads((PACKAGE / "package.json").read_bytes())
     package["devDependencies"] = {"esbuild": package["devDependencies"]["esbuild"]}

@@ -38,7 +38,6 @@ def oldest(shared):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the oldest releases have no wheels for it")
 class TestOnTheOldestReleases:
     def test_the_gate_passes(self, oldest, bundle, float_bundle, dev):
         done = oldest("check", bundle, "--baseline", float_bundle, "--data", dev, "--json")

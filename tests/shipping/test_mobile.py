@@ -9,11 +9,11 @@ import onnxruntime
 import pytest
 import toys
 from conformance import vocabularies
-from onnxruntime_extensions import get_library_path
 
 import compress
 import edge_runtime
 from compress.shipping import mobile_parity
+from compress.shipping.mobile_operators import operator_library
 from compress.sources import Source
 
 AWKWARD = [
@@ -29,7 +29,7 @@ AWKWARD = [
 def as_an_app_runs(folder):
     """With nothing but the file and the stock packages."""
     options = onnxruntime.SessionOptions()
-    options.register_custom_ops_library(get_library_path())
+    options.register_custom_ops_library(operator_library())
     session = onnxruntime.InferenceSession((folder / "model.onnx").read_bytes(), options)
     assert [(x.name, x.type, x.shape) for x in session.get_inputs()] == [("text", "tensor(string)", [1])]
     names = [output.name for output in session.get_outputs()]
@@ -174,5 +174,5 @@ def test_what_a_phone_file_cannot_do_is_refused(arm_bundle, float_bundle, cli, t
         done = cli("export", *arguments)
         assert (done.code, message in done.err) == (2, True), done.err
     monkeypatch.setitem(sys.modules, "onnxruntime_extensions", None)
-    assert 'pip install ".[mobile]"' in cli("export", arm_bundle, *mobile).err
+    assert "pip install --no-deps --python-version 3.13" in cli("export", arm_bundle, *mobile).err
     assert not (tmp_path / "phone").exists()
