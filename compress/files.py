@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -16,8 +16,6 @@ from edge_runtime.manifest import read_at_most
 MAX_BYTES, MAX_SETTINGS_BYTES = 2**30, 2**26
 OPENING_BYTES = 512
 _DIGEST = re.compile("[0-9a-f]{30}")
-
-Stored = TypeVar("Stored", bound=BaseModel)
 
 
 class OutputFile:
@@ -56,7 +54,7 @@ def read_json(path: Path, what: str, limit: int = MAX_BYTES) -> Any:
         return json.loads(read_at_most(path, limit))
 
 
-def read_stored(path: Path, what: str, *kinds: type[Stored]) -> Stored:
+def read_stored[Stored: BaseModel](path: Path, what: str, *kinds: type[Stored]) -> Stored:
     """Read a JSON file of one of these kinds, each of which has a `format` and a `format_version`."""
     formats, fields = {kind.model_fields["format"].default: kind for kind in kinds}, read_json(path, what)
     with _reading(path, what):

@@ -162,7 +162,7 @@ def override(fields: dict[str, Any], assignments: Sequence[str]) -> None:
             for key in parents:
                 holder = holder.setdefault(key, {}) if isinstance(holder, dict) else holder[key]
             holder[last] = _parse(value)
-        except (IndexError, TypeError, ValueError, yaml.YAMLError):
+        except IndexError, TypeError, ValueError, yaml.YAMLError:
             equals = ""
         if not equals:
             raise InputError(f"Cannot apply --set {assignment}. Write KEY=VALUE, such as stages.0.speedup=3.")

@@ -14,7 +14,7 @@ class Latency(BaseModel):
     mean_ms: float
 
     @staticmethod
-    def of(seconds: Sequence[float] | np.ndarray) -> "Latency":
+    def of(seconds: Sequence[float] | np.ndarray) -> Latency:
         ms = 1000 * np.asarray(seconds)
         return Latency(p50_ms=np.median(ms), p95_ms=np.quantile(ms, 0.95), mean_ms=ms.mean())
 

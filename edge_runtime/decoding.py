@@ -118,6 +118,7 @@ def _beam_search(cache: Cache, requests: Sequence[Request], controls: Controls, 
     prompt, logits = history.shape[1], cache.start().repeat(beams, 0)
     cache.spread(beams)
     for step in count():
+        parents: np.ndarray
         parents, tokens = np.empty((2, len(live), beams), np.int64)
         for index, search in enumerate(live):
             rows = slice(index * beams, (index + 1) * beams)

@@ -31,7 +31,7 @@ def explained(command: Callable[..., None]) -> Callable[..., None]:
                 command(**arguments)
             finally:
                 _flush()
-        except (Exit, SystemExit):
+        except Exit, SystemExit:
             raise
         except BaseException as error:  # a panic in Rust is no Exception
             if os.environ.get("COMPRESS_DEBUG"):

@@ -75,7 +75,7 @@ def as_structure(cell: Any) -> Any:
         for parse in (json.loads, ast.literal_eval):
             try:
                 return parse(cell.strip())
-            except (ValueError, SyntaxError, TypeError, RecursionError):
+            except ValueError, SyntaxError, TypeError, RecursionError:
                 continue
     return cell
 

@@ -66,7 +66,7 @@ def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
 def _reading(what: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # pyarrow, datasets and the hub each raise kinds of their own
         raise InputError(f"Cannot read {what}: {first_line(error)}.") from error

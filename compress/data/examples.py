@@ -71,15 +71,15 @@ class Examples:
             groups[_identity(text[0])].append(index)
         return list(groups.values())
 
-    def take(self, indices: Sequence[int] | np.ndarray) -> "Examples":
+    def take(self, indices: Sequence[int] | np.ndarray) -> Examples:
         at = np.asarray(indices, dtype=int)
         labels, places, slices = (None if x is None else x[at] for x in (self.labels, self.places, self.slices))
         return replace(self, texts=[self.texts[index] for index in at], labels=labels, places=places, slices=slices)
 
-    def sample(self, rows: int, seed: int = 0) -> "Examples":
+    def sample(self, rows: int, seed: int = 0) -> Examples:
         return self.take(np.random.default_rng(seed).permutation(len(self))[:rows])
 
-    def distinct(self, excluding: Sequence[Text] = ()) -> "Examples":
+    def distinct(self, excluding: Sequence[Text] = ()) -> Examples:
         """Keep the first of each text, whatever its case and spacing, unless it or its group is among `excluding`."""
         parts = 1 if self.grouped else 2
         excluded = {_identity(text)[:parts] for text in excluding}
@@ -87,7 +87,7 @@ class Examples:
         kept = self.take(sorted(index for identity, index in first.items() if identity[:parts] not in excluded))
         return replace(kept, unlabelled=[text for text in self.unlabelled if _identity(text)[:parts] not in excluded])
 
-    def with_unlabelled(self) -> "Examples":
+    def with_unlabelled(self) -> Examples:
         """Return every text as a row. Labels stay only if they are classes."""
         if not self.unlabelled:
             return self
@@ -96,7 +96,7 @@ class Examples:
             classes = np.pad(self.labels, (0, len(self.unlabelled)), constant_values=NO_LABEL)
         return Examples([*self.texts, *self.unlabelled], classes, grouped=self.grouped, options=self.options)
 
-    def set_aside(self, units: int, seed: int) -> "Examples":
+    def set_aside(self, units: int, seed: int) -> Examples:
         """Return this many units, with each label in proportion."""
         order = np.random.default_rng(seed).permutation(len(self.units))
         if self.labels is not None and self.labels.ndim == 1 and self.labels.dtype != object and not self.grouped:

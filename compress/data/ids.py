@@ -129,7 +129,7 @@ def _text(cell: Any, mask: Any, tokens: Sequences, place: str) -> str:
     cell = as_structure(cell)
     try:
         ids = np.array([[*map(index, cell)] if isinstance(cell, list) else [*map(int, str(cell).split())]], np.int64)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         raise InputError(f"{place}: the model has no tokenizer, so a row must be one list of token ids.") from None
     try:
         shape = (1,) if tokens.mask_axes == "b" else (1, -1)

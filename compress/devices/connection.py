@@ -10,15 +10,13 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import edge_runtime
 from compress.devices import worker
 from compress.devices.wire import receive, send
 from compress.errors import CompressError, InputError
 from edge_runtime.graph import Arrays
-
-Result = TypeVar("Result")
 
 # The folder goes when the connection does, however that ends.
 BOOTSTRAP = """
@@ -44,7 +42,7 @@ class Here:
     def put(self, folder: Path) -> str:
         return str(folder)
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         return function(*arguments)
 
 
@@ -61,7 +59,7 @@ class Remote(Here):
                     self.call(worker.append_to_file, f"{there}/{path.name}", chunk)
         return there
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         """`function` must be in one of the `SHIPPED` files."""
         send(self._requests, [function.__module__, function.__name__, arguments])
         reply = receive(self._replies)
@@ -118,7 +116,7 @@ def _code() -> bytes:
     return archive.getvalue()
 
 
-def _close(process: "subprocess.Popen[bytes]") -> None:
+def _close(process: subprocess.Popen[bytes]) -> None:
     for pipe in filter(None, (process.stdin, process.stdout)):
         with suppress(OSError):
             pipe.close()

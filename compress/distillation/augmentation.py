@@ -203,7 +203,7 @@ def _nearest_words(table: torch.Tensor, seen: np.ndarray, is_word: np.ndarray) -
     neighbours = np.arange(len(table))[:, None].repeat(count, axis=1)
     words = np.flatnonzero(is_word)
     directions = functional.normalize(table - table.mean(0), dim=1).to(training_dtype("auto", table.device))
-    candidates = directions[words]
+    candidates = directions[torch.from_numpy(words)]
     for start in range(0, len(seen) if len(words) > 1 else 0, 1024):
         part = seen[start : start + 1024]
         neighbours[part] = words[(directions[part] @ candidates.T).float().topk(count + 1).indices[:, 1:].numpy()]

@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from compress.errors import CompressError, first_line
 
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     import accelerate
     import torch
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 # The other ranks wait while rank 0 prunes and judges.
 PATIENCE = timedelta(hours=12)
@@ -33,7 +31,7 @@ def is_alone() -> bool:
     return int(os.environ.get("WORLD_SIZE", 1)) == 1
 
 
-def accelerator() -> "accelerate.Accelerator":
+def accelerator() -> accelerate.Accelerator:
     import accelerate
     import torch
 
@@ -42,11 +40,11 @@ def accelerator() -> "accelerate.Accelerator":
     return accelerate.Accelerator(cpu=cpu, kwargs_handlers=[] if is_alone() else [patience])
 
 
-def device() -> "torch.device":
+def device() -> torch.device:
     return accelerator().device
 
 
-def led_by_rank_zero(verb: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def led_by_rank_zero[**Arguments, Result](verb: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Make every rank return what rank 0 returns, or fail as it does."""
 
     @wraps(verb)
@@ -67,12 +65,12 @@ def led_by_rank_zero(verb: Callable[Arguments, Result]) -> Callable[Arguments, R
     return on_any_rank
 
 
-def build_everywhere(kind: Callable[..., Result], *args: Any) -> Result:
+def build_everywhere[Result](kind: Callable[..., Result], *args: Any) -> Result:
     _broadcast(("build", (kind, args)))
     return kind(*args)
 
 
-def call_everywhere(method: Callable[..., Result], *args: Any) -> Result:
+def call_everywhere[Result](method: Callable[..., Result], *args: Any) -> Result:
     """Call a method of the object that was last built everywhere."""
     _broadcast(("call", (method.__name__, args)))
     return method(*args)

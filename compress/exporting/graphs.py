@@ -51,7 +51,7 @@ class Editor:
         self._graph.inputs.append(value := ir.val(name, ir.DataType.BOOL, []))
         return value
 
-    def branch(self, compute: Callable[["Editor"], ir.Value]) -> ir.Graph:
+    def branch(self, compute: Callable[[Editor], ir.Value]) -> ir.Graph:
         """Return what `compute` adds, as a branch of an If."""
         inside, branch = copy(self), ir.Graph([], [], nodes=[], name=compute.__name__)
         inside._place = branch.append

@@ -41,7 +41,7 @@ class StoredBaseline(BaseModel):
     outputs_digest: str
 
     @classmethod
-    def of(cls, seen: Reference) -> "StoredBaseline":
+    def of(cls, seen: Reference) -> StoredBaseline:
         task, examples = seen.task, seen.examples
         outputs = {
             name: {"dtype": x.dtype.str, "shape": x.shape, "base64": base64.b64encode(x.tobytes()).decode()}

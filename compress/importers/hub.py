@@ -61,7 +61,7 @@ def _download(name: str, revision: str | None, patterns: list[str], clock: Clock
             f"{name} is neither a folder here nor a model on the Hugging Face hub. "
             "Check its spelling. If it is private, run: hf auth login"
         ) from error
-    except (PermissionError, NotADirectoryError, MemoryError):
+    except PermissionError, NotADirectoryError, MemoryError:
         raise
     except Exception as error:  # the hub, its HTTP client and its Rust downloader each raise kinds of their own
         if is_out_of_space(error):

@@ -142,7 +142,7 @@ def _loading(name: str) -> Iterator[None]:
     try:
         with libraries_silenced():
             yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # transformers, safetensors and tokenizers each raise kinds of their own
         raise InputError(f"Cannot load {name}: {first_line(error)}.") from error

@@ -26,7 +26,7 @@ class Reference:
     metric: Metric
 
     @classmethod
-    def of(cls, model: Predictor, examples: Examples, metric: Metric | None = None) -> "Reference":
+    def of(cls, model: Predictor, examples: Examples, metric: Metric | None = None) -> Reference:
         task = task_of(model)
         metric = task.metric(metric, examples)
         return cls(task, examples, task.observe(model, examples), metric)

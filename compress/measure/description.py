@@ -42,7 +42,7 @@ def precision_of(folder: Path) -> str:
     return str(json.loads(file.read_bytes())["precision"])
 
 
-def describe_checkpoint(checkpoint: "Checkpoint") -> Description:
+def describe_checkpoint(checkpoint: Checkpoint) -> Description:
     from compress.model.building import block_matrices, count_parameters
 
     model, interface = checkpoint.model, checkpoint.interface
@@ -63,12 +63,12 @@ def describe_checkpoint(checkpoint: "Checkpoint") -> Description:
     )
 
 
-def _sizes(layer: "LayerSize", group: int) -> dict[str, int]:
+def _sizes(layer: LayerSize, group: int) -> dict[str, int]:
     crossing = {} if layer.cross_heads is None else {"cross_heads": layer.cross_heads}
     return {"heads": layer.heads * group, "ffn": layer.ffn, **crossing}
 
 
-def describe_exported(exported: "Exported") -> Description:
+def describe_exported(exported: Exported) -> Description:
     graph, interface = exported.graph.graph, exported.interface
     return Description(
         kind="bundle",

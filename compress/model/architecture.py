@@ -93,7 +93,7 @@ class Architecture(Strict):
     unit_length: bool = False
     kind: OutputKind = "class"
     sparsity: Sparsity | None = None
-    encoder: "Architecture | None" = None
+    encoder: Architecture | None = None
 
     @property
     def is_causal(self) -> bool:

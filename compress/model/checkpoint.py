@@ -61,7 +61,7 @@ class Checkpoint:
     model: Transformer
     interface: Interface
 
-    def with_model(self, model: Transformer) -> "Checkpoint":
+    def with_model(self, model: Transformer) -> Checkpoint:
         return replace(self, model=model)
 
     def predictor(self) -> Predictor:

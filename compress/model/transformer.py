@@ -82,7 +82,7 @@ class Transformer(nn.Module):
         return [block for layer in self.own_layers for block in layer.blocks]
 
     @property
-    def stacks(self) -> list["Transformer"]:
+    def stacks(self) -> list[Transformer]:
         return [self] if self.encoder is None else [self.encoder, self]
 
     @property

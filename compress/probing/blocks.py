@@ -1,7 +1,7 @@
 """What a block does between its products. Each possibility is tried against what the block was seen to give."""
 
 from itertools import permutations, product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -81,9 +81,6 @@ class Feeding(NamedTuple):
         return (ACTIVATIONS[self.activation](parts["expand"]) * parts.get("gate", 1)).T
 
 
-Way = TypeVar("Way", Attending, Feeding)
-
-
 def how_it_attends(block: Block) -> Attending:
     width = block.inner_size
     sizes = [size for size in range(2, width + 1) if width % size == 0]
@@ -120,7 +117,7 @@ def weights_of(block: Block, way: Attending | Feeding) -> Weights:
     return weights
 
 
-def _best(ways: list[Way], block: Block) -> Way | None:
+def _best[Way: (Attending, Feeding)](ways: list[Way], block: Block) -> Way | None:
     outputs = block.joined("output")
     error, best = min(((block.error(way.inner(outputs)), way) for way in ways), key=lambda x: x[0], default=(1, None))
     return best if error < RECOGNISED else None

@@ -47,7 +47,7 @@ class Rows(NamedTuple):
     real: np.ndarray
 
     @classmethod
-    def whole(cls, ids: np.ndarray) -> "Rows":
+    def whole(cls, ids: np.ndarray) -> Rows:
         return cls(ids, np.ones(ids.shape, bool))
 
 
@@ -71,7 +71,7 @@ class Calling:
         masks = (x.real_tokens(given[name].numpy(), ids.shape[1]) for name, x in self.with_role("padding"))
         return Rows(ids, next(masks, np.ones(ids.shape, bool)))
 
-    def turned(self, beside: np.ndarray) -> "Calling":
+    def turned(self, beside: np.ndarray) -> Calling:
         return replace(self, of_source=not self.of_source, beside=beside)
 
     def sides(self, rows: Rows) -> dict[bool, Rows]:

@@ -27,7 +27,7 @@ class Corners(Strict):
         slope = max(large - small, small / 100) / max(self.units[1] - self.units[0], 1)
         return np.where(units > 0, np.maximum(small + slope * (units - self.units[0]), small / 2), 0.0)
 
-    def times(self, factor: float) -> "Corners":
+    def times(self, factor: float) -> Corners:
         return self.model_copy(update={"ms": (factor * np.array(self.ms)).tolist()})
 
 

@@ -54,7 +54,7 @@ class Choice:
     scheme: AnyScheme
     error: float
     """The relative error of the site's products."""
-    finer: "Choice | None" = None
+    finer: Choice | None = None
     """A slower scheme of less error, to try before float."""
 
     @property

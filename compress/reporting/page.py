@@ -1,7 +1,5 @@
 """Results as one page that needs no network and runs no script."""
 
-from typing import TypeVar
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -10,13 +8,12 @@ from compress.reporting import chart, steps
 from compress.results import Benchmark, Check, Emulation, Evaluation, Report
 
 Result = Report | Check | Benchmark | Emulation | Evaluation
-Kind = TypeVar("Kind")
 
 MARK = '<meta name="generator" content="compress">'
 
 
 def render(*results: Result) -> str:
-    def all_of(kind: type[Kind]) -> list[Kind]:
+    def all_of[Kind](kind: type[Kind]) -> list[Kind]:
         return [result for result in results if isinstance(result, kind)]
 
     loader = PackageLoader(__package__, "templates")

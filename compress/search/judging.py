@@ -115,4 +115,4 @@ class Judge:
             return train.take([])
         counts = np.bincount([] if judged is None else judged, minlength=len(task.labels))
         rare = np.flatnonzero(counts < WATCHED_ROWS)
-        return train.take([index for label in rare for index in np.flatnonzero(classes == label)[:WATCHED_ROWS]])
+        return train.take([int(row) for label in rare for row in np.flatnonzero(classes == label)[:WATCHED_ROWS]])

@@ -55,7 +55,7 @@ def saved_state(output: Output, expected: str) -> State | None:
     """Return the state of this very job if it was interrupted. Another's is only thrown away when asked."""
     try:
         state = State.model_validate_json((output.job / STATE_FILE).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         state = None
     if state is not None and state.fingerprint == expected:
         return state

@@ -12,7 +12,7 @@ PACKAGE = "onnxruntime_extensions"
 
 
 def operator_library() -> str:
-    """The package's newest wheel is for Python 3.13, so it cannot be imported. ONNX Runtime can still load its library."""
+    """The newest wheel is for Python 3.13, so it cannot be imported. ONNX Runtime can still load its library."""
     package = find_spec(PACKAGE)
     if package and package.origin and (library := next(Path(package.origin).parent.glob("_extensions*.so"), None)):
         return str(library)

@@ -1,4 +1,7 @@
-"""TorchScript: one file that plain torch loads. Torch has deprecated it, so nothing else here rests on it."""
+"""TorchScript: one file that plain torch loads.
+
+Torch has deprecated it, and since 2.16 keeps its functions only in private modules. So nothing else here rests on it.
+"""
 
 import json
 import warnings
@@ -7,6 +10,9 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.jit._script import script
+from torch.jit._serialization import load
+from torch.jit._trace import trace, trace_module
 from torch.nn import functional
 
 from compress.errors import InputError, first_line
@@ -94,7 +100,7 @@ def write_torchscript(checkpoint: Checkpoint, folder: Path, int8: bool) -> None:
         if interface.writes:
             stepping = Stepping(model)
             methods = {name: (x,) for name, x in zip(("remember", "step"), stepping.examples()) if x is not None}
-            module = torch.jit.trace_module(stepping, methods, strict=False, check_trace=False)
+            module = trace_module(stepping, methods, strict=False, check_trace=False)
             steps = {"steps": {"shapes": stepping.shapes, "has_memory": stepping.has_memory}}
         else:
             module = _trace_pass(model, interface, int8)
@@ -114,8 +120,8 @@ def _trace_pass(model: Transformer, interface: Interface, int8: bool) -> torch.j
     example, mask = example_batch(model.architecture, 2, 3).values()
     if int8:
         _quantize(model, interface)
-    shell = _Shell(torch.jit.trace(model, (example, mask, example, example[:, :1])))
-    return torch.jit.script(_RowByRow(shell) if int8 else shell)
+    shell = _Shell(trace(model, (example, mask, example, example[:, :1])))
+    return script(_RowByRow(shell) if int8 else shell)
 
 
 def _quantize(model: Transformer, interface: Interface) -> None:
@@ -148,7 +154,7 @@ def load_torchscript(folder: Path, threads: int | None = None) -> Predictor:
     try:
         interface = Interface.read(folder, fields)
         with warnings.catch_warnings(action="ignore"):
-            module = torch.jit.load(folder / MODULE_FILE)
+            module = load(folder / MODULE_FILE)
         if interface.writes:
             return interface.predictor(as_decoder(module, **fields["steps"], threads=threads))
         return interface.predictor(TorchGraph(module, interface, threads))

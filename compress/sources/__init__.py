@@ -80,13 +80,13 @@ class Source:
         return False
 
     @cached_property
-    def location(self) -> "Location":
+    def location(self) -> Location:
         from compress.importers.hub import locate
 
         return locate(self.name, self.revision, self.clock)
 
     @cached_property
-    def checkpoint(self) -> "Checkpoint":
+    def checkpoint(self) -> Checkpoint:
         if self.kind == "module":
             from compress.probing.importing import import_module
 
@@ -102,7 +102,7 @@ class Source:
         stored = self._load_checkpoint()
         return replace(stored, interface=self._purpose.interface(stored.interface))
 
-    def _load_checkpoint(self) -> "Checkpoint":
+    def _load_checkpoint(self) -> Checkpoint:
         if self.kind == "transformers":
             location = self.location
             from compress.importers.pretrained import load_pretrained
@@ -117,13 +117,13 @@ class Source:
         return from_live(self.model, self.tokenizer, self.name, self.task, (self.labels, self.template))
 
     @cached_property
-    def interface(self) -> "Interface":
+    def interface(self) -> Interface:
         if self.is_traced:
             return self._traced.interface
         return (self.checkpoint if self.is_trainable else self._read).interface
 
     @property
-    def described(self) -> "Described":
+    def described(self) -> Described:
         """Its task, labels and settings. A bundle gives them without being loaded."""
         if self.kind != "bundle":
             return self.predictor() if self.kind in ("torchscript", "mobile") else self.interface
@@ -131,7 +131,7 @@ class Source:
             manifest = read_manifest(Path(self.model))
         return replace(manifest, task=self._purpose.task_for(manifest))
 
-    def exported(self, fused: bool = True) -> "Exported":
+    def exported(self, fused: bool = True) -> Exported:
         if not self.is_trainable:
             return self._read
         checkpoint = self.checkpoint
@@ -164,7 +164,7 @@ class Source:
         return self._purpose.predictor(model)
 
     @cached_property
-    def _read(self) -> "Exported":
+    def _read(self) -> Exported:
         from compress.exporting.bundles import read_bundle
         from compress.shipping.optimum import read_onnx
 
@@ -181,7 +181,7 @@ class Source:
         return replace(stored, interface=self._purpose.interface(stored.interface))
 
     @property
-    def examples(self) -> "Examples | None":
+    def examples(self) -> Examples | None:
         """The example inputs that came with a module."""
         from compress.data.examples import Examples
         from compress.data.media import temporary_arrays
@@ -192,7 +192,7 @@ class Source:
         return Examples([temporary_arrays(self._module.example)]) if is_as_it_is else None
 
     @cached_property
-    def _module(self) -> "AnyModule":
+    def _module(self) -> AnyModule:
         from compress.importers.modules import AnyModule, from_factory
 
         if isinstance(self.model, str | Path):
@@ -200,7 +200,7 @@ class Source:
         return AnyModule(self.model, self.example_inputs, self.tokenizer)
 
     @cached_property
-    def _traced(self) -> "Traced":
+    def _traced(self) -> Traced:
         from compress.importers.pretrained import load_traced
         from compress.sources.live import traced_from_live
 

@@ -28,7 +28,7 @@ class Purpose:
     task: str | None
     prefix: str | None
 
-    def interface(self, stored: "Interface") -> "Interface":
+    def interface(self, stored: Interface) -> Interface:
         task, settings = self.task_for(stored), self._settings_for(stored)
         is_same = (task, settings) == (stored.task, stored.settings)
         return stored if is_same else replace(stored, task=task, settings=settings)
@@ -39,7 +39,7 @@ class Purpose:
             encoder = kind.encoder_for(encoder.tokenizer.to_str(), encoder.max_length, settings)
         return kind(stored.graph, encoder, stored.labels, settings)
 
-    def task_for(self, stored: "Described") -> str:
+    def task_for(self, stored: Described) -> str:
         if self.task is None or self.task == stored.task:
             return stored.task
         if not any({self.task, stored.task} <= tasks for tasks in _INTERCHANGEABLE):
@@ -51,7 +51,7 @@ class Purpose:
         TASKS[self.task](stored).check(self.model_name)
         return self.task
 
-    def _settings_for(self, stored: "Described") -> Settings:
+    def _settings_for(self, stored: Described) -> Settings:
         if self.prefix is None:
             return stored.settings
         if "prefix" not in stored.settings:

@@ -33,7 +33,7 @@ class Interface:
             raise ValueError(f"its tokenizer cannot be read ({error})") from error
 
     @classmethod
-    def read(cls, folder: Path, stored: Mapping[str, Any]) -> "Interface":
+    def read(cls, folder: Path, stored: Mapping[str, Any]) -> Interface:
         tokenizer_json = bundle.read_tokenizer(folder, stored["task"]) if stored["task"] in TASKS else ""
         return cls(
             stored["task"], tuple(stored["labels"]), tokenizer_json, stored["max_length"], stored.get("settings", {})
@@ -48,7 +48,7 @@ class Interface:
             "settings": self.settings,
         }
 
-    def with_settings(self, **more: Any) -> "Interface":
+    def with_settings(self, **more: Any) -> Interface:
         return replace(self, settings={**self.settings, **more})
 
     def save_tokenizer(self, folder: Path) -> None:

@@ -63,7 +63,7 @@ class Tagging(Task):
         ):
             table = _in_sentences(table)
         sentences, places = [_listed(cell) for _, cell in table.cells(words)], np.array([n for n, _ in table.rows])
-        texts: list[Text] = [as_text(" ".join(map(str, x)), table.place(n)) for x, n in zip(sentences, places)]
+        texts: list[Text] = [as_text(" ".join(map(str, x)), table.place(n)) for x, n in zip(sentences, places.tolist())]
         if tags is None:
             return Examples(texts, None, places)
         spell, labels = self._speller(table.class_names.get(table.columns[tags])), []

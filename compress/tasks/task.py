@@ -123,7 +123,7 @@ class Task:
         if (column := find_column(table, slice_column, (), "--slice")) is None:
             return replace(examples, places=places)
         by_place = {number: str(cell).strip() for number, cell in table.cells(column)}
-        return replace(examples, places=places, slices=np.array([by_place[place] for place in places], dtype=object))
+        return replace(examples, places=places, slices=np.array([by_place[n] for n in places.tolist()], dtype=object))
 
     def table(self, data: Any, columns: Columns, split: str, is_known_column: Callable[[str], bool]) -> Table:
         return read_table(data, columns.encoding, split, is_known_column)

@@ -26,7 +26,7 @@ class Baseline:
     description: str
 
     @classmethod
-    def of(cls, model: Predictor, data: Examples | None, held: Examples | None = None) -> "Baseline":
+    def of(cls, model: Predictor, data: Examples | None, held: Examples | None = None) -> Baseline:
         task = task_of(model)
         if held is not None:
             examples = held.set_aside(MOST_EVAL_ROWS * len(held.units) // len(held), seed=0)

@@ -119,7 +119,7 @@ def test_a_graph_reads_no_weights_from_outside(failing, stored, location):
         ("stages: " + "[" * 100_000, "past the limit"),
         ("#" * 2**21, "over the limit of 1 MiB"),
         ("seed: 2020-99-99", "not valid YAML"),
-        ("model: " + "m" * 5000, "File name too long"),
+        ("model: " + "m" * 5000, "There is no model at"),
     ],
     ids=lambda value: value[:24],
 )
@@ -143,7 +143,7 @@ def test_a_recipe_is_only_data(failing, folder, dev, recipe, message):
 )
 def test_json_past_the_limits(failing, folder, dev, file, command):
     Path(file).write_text("[" * 100_000)
-    assert "recursion" in failing(2, *command.format(dev=dev).split())
+    assert "Stack overflow" in failing(2, *command.format(dev=dev).split())
     with Path(file).open("wb") as sparse:
         sparse.truncate(2**31)
     assert "over the limit" in failing(2, *command.format(dev=dev).split())

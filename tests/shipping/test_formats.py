@@ -7,6 +7,7 @@ import pytest
 import torch
 import toys
 import transformers
+from torch.jit._serialization import load as load_torchscript
 
 import compress
 import edge_runtime
@@ -40,7 +41,7 @@ def test_a_bundle_holds_no_path_and_none_of_the_data(model, train, tmp_path):
 
 def test_torchscript_equals_the_original_at_unseen_shapes(model, tmp_path):
     out = compress.export(model, format="torchscript", out=tmp_path / "out").path
-    module = torch.jit.load(out / "model.pt")
+    module = load_torchscript(out / "model.pt")
     original = transformers.AutoModelForSequenceClassification.from_pretrained(model)
     for ids, mask, segments in (toys.random_batch(*shape).values() for shape in SHAPES):
         torch.testing.assert_close(module(ids, mask), original(ids, mask).logits, atol=1e-4, rtol=0)
@@ -50,7 +51,7 @@ def test_torchscript_equals_the_original_at_unseen_shapes(model, tmp_path):
 def test_int8_torchscript_loads_in_plain_torch_and_ignores_the_batch(model, dev, tmp_path):
     out = compress.export(model, format="torchscript", int8=True, out=tmp_path / "out").path
     script = (
-        "import sys, torch; m = torch.jit.load(sys.argv[1]); torch.manual_seed(0);"
+        "import sys, torch; m = torch.jit._serialization.load(sys.argv[1]); torch.manual_seed(0);"
         "ids = torch.randint(600, (3, 40)); mask = (torch.arange(40) < torch.tensor([[5], [40], [9]])).long();"
         "print((m(ids, mask)[0] - m(ids[:1, :5], mask[:1, :5])[0]).abs().max().item())"
     )
