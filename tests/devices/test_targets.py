@@ -1,7 +1,6 @@
 import io
 
 import numpy as np
-import onnxruntime
 import pytest
 import toys
 from hypothesis import given
@@ -10,12 +9,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 import compress
 import edge_runtime
 from compress.devices.wire import receive, send
-from compress.measure import gpu
 from compress.quantization.targets import check_operators
 from compress.sources import Source
-from compress.verbs.bench_on_gpu import bench_on_gpu
-
-HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
 
 @given(arrays(np.int64, array_shapes(min_side=0)))
@@ -38,25 +33,6 @@ def test_a_web_bundle_has_its_own_kernel_and_still_answers_alike_in_any_batch(fl
     assert model(texts) == [model(text) for text in texts]
     with pytest.raises(compress.InputError, match="DynamicQuantizeMatMul, which the target arm64 does not allow"):
         check_operators(Source(web).exported().graph, "arm64")
-
-
-@pytest.mark.skipif(HAS_CUDA, reason="this is about machines without a GPU")
-def test_without_a_gpu_there_is_no_figure(cli, float_bundle):
-    outcome = cli("bench", float_bundle, "--target", "cuda")
-    assert (outcome.code, outcome.out, "onnxruntime-gpu" in outcome.err) == (2, "", True)
-    with pytest.raises(compress.InputError, match="No node ran"):
-        gpu.placement(float_bundle / "model.onnx", toys.arrays(toys.random_batch(2, 5)))
-
-
-def test_the_gpu_benchmark_runs_on_a_gpu_or_else_with_the_cpu_standing_in(model, bundle):
-    place = {} if HAS_CUDA else {"provider": "CPUExecutionProvider", "device": "cpu"}
-    timed = bench_on_gpu([Source(model)], ["good1"], 8, **place).models
-    assert [(x.model.rpartition(", ")[2], x.batch_size) for x in timed[:4]] == [
-        ("ONNX Runtime", 1), ("PyTorch", 1), ("ONNX Runtime", 8), ("PyTorch", 8),
-    ]  # fmt: skip
-    assert sum(timed[0].nodes.values()) > 20
-    with pytest.raises(compress.InputError, match="fall back to the CPU"):
-        bench_on_gpu([Source(bundle)], ["good1"], 8, **place)
 
 
 def test_without_the_emulator_the_command_that_sets_it_up_is_named(cli, monkeypatch, bundle, dev):

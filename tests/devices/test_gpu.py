@@ -1,4 +1,4 @@
-"""FP16 bundles. They run on a GPU where ONNX Runtime has one, and otherwise on the CPU."""
+"""FP16 bundles and their benchmark. They run on a GPU where ONNX Runtime has one, and otherwise on the CPU."""
 
 import numpy as np
 import onnxruntime
@@ -9,9 +9,29 @@ import compress
 import edge_runtime
 from compress.measure import gpu
 from compress.sources import Source
+from compress.verbs.bench_on_gpu import bench_on_gpu
 from edge_runtime.graph import CUDA
 
 HAS_CUDA = CUDA in onnxruntime.get_available_providers()
+
+
+@pytest.mark.skipif(HAS_CUDA, reason="this is about machines without a GPU")
+def test_without_a_gpu_there_is_no_figure(cli, float_bundle):
+    outcome = cli("bench", float_bundle, "--target", "cuda")
+    assert (outcome.code, outcome.out, "onnxruntime-gpu" in outcome.err) == (2, "", True)
+    with pytest.raises(compress.InputError, match="No node ran"):
+        gpu.placement(float_bundle / "model.onnx", toys.arrays(toys.random_batch(2, 5)))
+
+
+def test_the_gpu_benchmark_runs_on_a_gpu_or_else_with_the_cpu_standing_in(model, bundle):
+    place = {} if HAS_CUDA else {"provider": "CPUExecutionProvider", "device": "cpu"}
+    timed = bench_on_gpu([Source(model)], ["good1"], 8, **place).models
+    assert [(x.model.rpartition(", ")[2], x.batch_size) for x in timed[:4]] == [
+        ("ONNX Runtime", 1), ("PyTorch", 1), ("ONNX Runtime", 8), ("PyTorch", 8),
+    ]  # fmt: skip
+    assert sum(timed[0].nodes.values()) > 20
+    with pytest.raises(compress.InputError, match="fall back to the CPU"):
+        bench_on_gpu([Source(bundle)], ["good1"], 8, **place)
 
 
 def assert_half_answers_alike(model, out):
