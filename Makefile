@@ -12,8 +12,10 @@ quickstart: .venv/bin/compress
 test: .venv/bin/pytest
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n logical --maxprocesses 4
 
-.venv/bin/compress: pyproject.toml
+.venv/pyvenv.cfg: .python-version
 	$(PYTHON) -m venv --clear .venv
+
+.venv/bin/compress: .venv/pyvenv.cfg pyproject.toml
 	.venv/bin/pip install --quiet $(TORCH)
 	.venv/bin/pip install --quiet --editable .
 	touch $@
