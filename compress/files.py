@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,12 @@ class OutputFile:
     def write(self, content: str) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(self.path.resolve(), content.encode())
+
+
+def check_reachable(path: Path) -> None:
+    """Raise if the system will not say whether it exists. `Path.exists` would answer no, which hides the cause."""
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        path.stat()
 
 
 def check_links(folder: Path, patterns: Iterable[str]) -> None:

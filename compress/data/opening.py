@@ -14,6 +14,7 @@ from compress.data.lines import Lines
 from compress.data.suffixes import FORMS
 from compress.data.tables import Table, from_items
 from compress.errors import InputError
+from compress.files import check_reachable
 
 Test = Callable[[str], bool]
 
@@ -24,6 +25,7 @@ _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w-]*(\.\d[\w-]*)*")
 def check_exists(*data: Any) -> None:
     for spec in (name for item in data if isinstance(item, str | Path) for name in files_in(item)):
         path = Path(columnar.parse_dataset(spec)[0])
+        check_reachable(path)
         in_a_folder_here = len(path.parts) > 1 and Path(path.parts[0]).exists()
         if not path.exists() and (in_a_folder_here or not _HUB_ID.fullmatch(path.as_posix())):
             raise InputError(f"There is no file {spec}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from compress.errors import InputError
+from compress.files import check_reachable
 from compress.folders import CHECKPOINT_FILE, REPORT_FILE, stored_format
 from compress.shipping.mobile_file import is_phone_file
 from edge_runtime.manifest import MANIFEST_FILE
@@ -25,6 +26,7 @@ def kind_of(model: Model, has_example_inputs: bool) -> Kind:
     if re.search(r"\.py:\w+$", str(model)):
         return "module"
     path = Path(model)
+    check_reachable(path / MANIFEST_FILE)
     if (path / MANIFEST_FILE).is_file() or (path / CHECKPOINT_FILE).is_file():
         return "bundle" if (path / MANIFEST_FILE).is_file() else "checkpoint"
     if (path / REPORT_FILE).is_file() and stored_format(path):

@@ -82,6 +82,10 @@ def test_a_read_only_folder_is_refused_before_any_work(failing, monkeypatch, dev
     assert "locked is read-only" in failing(2, *command.format(dev=dev).split())
 
 
+def test_data_that_cannot_be_reached_is_not_called_missing(failing, bundle):
+    assert "File name too long" in failing(2, "eval", bundle, "--data", "d" * 5000)
+
+
 def test_a_place_that_cannot_be_replaced_is_refused_before_any_work(failing, monkeypatch):
     assert "--out ./model" in failing(2, "quantize", "missing-model", "--out", ".")
     Path("file").touch()

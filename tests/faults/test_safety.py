@@ -119,7 +119,7 @@ def test_a_graph_reads_no_weights_from_outside(failing, stored, location):
         ("stages: " + "[" * 100_000, "past the limit"),
         ("#" * 2**21, "over the limit of 1 MiB"),
         ("seed: 2020-99-99", "not valid YAML"),
-        ("model: " + "m" * 5000, "There is no model at"),
+        ("model: " + "m" * 5000, "File name too long"),
     ],
     ids=lambda value: value[:24],
 )
