@@ -59,7 +59,7 @@ def search(job: Job, judge: Judge) -> None:
         elif (halfway := _halfway_back(job, left)) is not None:
             job.clock.say("That cut was too deep. Trying half of it")
             job.rewind(_best(job).stages)
-            job.prune(_cut_to(job, halfway))
+            job.prune(_thinned_to(job, halfway))
         elif (cut := _next_cut(job, left)) is not None:
             job.prune(cut)
         elif state.history and left > 2 * judging and not _is_at_the_floor(job):
@@ -149,7 +149,7 @@ def _go_back(job: Job, speedup: float) -> None:
     probed = len(_pruned_to(job)) > 1 and job.state.candidates[1].stages == 1 and _pruned_to(job)[0] <= speedup
     job.rewind(1 if probed else 0)
     if not probed or speedup > SMALLEST_CUT * _pruned_to(job)[0]:
-        job.prune(_cut_to(job, speedup))
+        job.prune(_thinned_to(job, speedup))
 
 
 def _headroom(job: Job, candidate: Candidate) -> float:
@@ -185,13 +185,17 @@ def _aim_at(speedup: float) -> Prune:
     return Prune(speedup=max(round(speedup, 3), 1))
 
 
-def _cut_to(job: Job, speedup: float, in_reach: float = 0) -> Prune:
+def _thinned_to(job: Job, speedup: float) -> Prune:
+    """This keeps the width, as going back must: at any speed, narrowing takes long training to mend."""
+    aim = _aim_at(speedup)
+    times = 1 if job.state.steps_done else REFITTING_SHARE * job.clock.left / job.state.probe_seconds
+    return aim.model_copy(update={"tokens": int(aim.tokens * min(max(times, 1), MOST_REFITTING))})
+
+
+def _cut_to(job: Job, speedup: float, in_reach: float) -> Prune:
     """Narrowing keeps every unit that is left, so it may go past `speedup`. It must not go past what is `in_reach`."""
     original, current, table = job.teacher.model.architecture, job.student.model.architecture, job.latency_table
-    aim = _aim_at(speedup)
-    if not job.state.steps_done:
-        times = REFITTING_SHARE * job.clock.left / job.state.probe_seconds
-        aim = aim.model_copy(update={"tokens": int(aim.tokens * min(max(times, 1), MOST_REFITTING))})
+    aim = _thinned_to(job, speedup)
     width = round_width(original.hidden / max(speedup**WIDTH_POWER, SMALLEST_NARROWING))
     # A narrow state could not span the space that vectors, or a vocabulary's logits, have to stay in.
     # An image's tokens are merged instead.

@@ -78,6 +78,7 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
     assert result.passed
     assert any(candidate.abandoned for candidate in result.candidates)
     assert (result.stages[0]["stage"], result.stages[-1]["stage"]) == ("prune", "distill")
+    assert not any("hidden" in stage for stage in result.stages)
 
 
 @pytest.mark.slow
