@@ -116,8 +116,9 @@ def attend_to_source(q: Tensor, memory: KeysAndValues, mask: Tensor) -> Tensor:
     """
     keys, values = (x[:, :, None] for x in memory)
     heads, size = keys.shape[1], keys.shape[4]
-    queries = q.reshape(mask.shape[0], -1, q.shape[1], heads, size).permute(0, 3, 1, 2, 4)
-    scores = queries @ keys.transpose(3, 4) * size**-0.5
+    # Beside the product, ONNX Runtime would fold the scale into it, and lose its kernel for a single query.
+    queries = (q * size**-0.5).reshape(mask.shape[0], -1, q.shape[1], heads, size).permute(0, 3, 1, 2, 4)
+    scores = queries @ keys.transpose(3, 4)
     weights = (scores + _as_bias(mask, scores.dtype)[:, None]).softmax(-1)
     return (weights @ values).permute(0, 2, 3, 1, 4).reshape(q.shape)
 
