@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
 
 import numpy as np
 from scipy.special import rel_entr
@@ -27,6 +29,9 @@ SMOOTHING_GAIN = 1.3
 HEADROOM = 1.1
 # A site whose error is this many times larger with one scale for each token has outliers that blocks contain.
 WIDE_RANGE = 2
+
+Fallback = Literal["blocks", "float arithmetic"] | None
+"""What an encoder's site gets, short of float weights, if a scale for each token is too coarse for it."""
 
 
 @dataclass
@@ -73,10 +78,9 @@ def observe(probe: Probe, sites: Sequence[Site]) -> dict[str, Observed]:
     return {name: shared[twin] for name, twin in twins.items()}
 
 
-def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize, in_blocks: bool) -> list[Choice]:
-    """Return each site's scheme. With `in_blocks`, that may be `Blockwise`."""
+def calibrate(probe: Probe, sites: Sequence[Site], settings: Quantize, fallback: Fallback) -> list[Choice]:
     seen = observe(probe, sites)
-    choose = _choose_with_blocks if in_blocks and settings.is_dynamic else _choose
+    choose = partial(_choose_with_fallback, fallback) if fallback and settings.is_dynamic else _choose
     choices = [choose(site, seen[site.name], settings) for site in sites]
     if not settings.is_fused and settings.calibration != "minmax":
         choices = _clip(probe, choices, seen, settings.calibration)
@@ -100,18 +104,20 @@ def _choose(site: Site, seen: Observed, settings: Quantize) -> Choice:
     return replace(best(lambda low, high: FusedRange.spanning(HEADROOM * low, HEADROOM * high)), finer=per_token)
 
 
-def _choose_with_blocks(site: Site, seen: Observed, settings: Quantize) -> Choice:
+def _choose_with_fallback(fallback: Fallback, site: Site, seen: Observed, settings: Quantize) -> Choice:
     """`PerToken` is the faster in an encoder, and anywhere on the web. It is chosen there unless the range is wide."""
     is_native = settings.target != "web"
     if is_native and site.is_stepwise and (table := site.weights.get(SCORING_TABLE)) is not None:
         return _measure(site, Shortlist.of(table, seen.tokens) if Shortlist.suits(table) else Scheme(PerToken()), seen)
     blockwise = _measure(site, Blockwise(), seen)
-    smoothed = _measure(site, Blockwise(factors=_factors(site, seen, settings)), seen)
-    finest = smoothed if smoothed.error < blockwise.error and not site.is_tied else blockwise
+    if is_native and fallback == "blocks":
+        smoothed = _measure(site, Blockwise(factors=_factors(site, seen, settings)), seen)
+        finer = smoothed if smoothed.error < blockwise.error and not site.is_tied else blockwise
+    else:
+        finer = _measure(site, StoredOnly(), seen)
     if is_native and site.is_stepwise:
-        return replace(blockwise, finer=finest)
+        return replace(blockwise, finer=finer)
     per_token = _choose(site, seen, settings.model_copy(update={"target": "cpu"}))
-    finer = finest if is_native else _measure(site, StoredOnly(), seen)
     return finer if per_token.error > WIDE_RANGE * blockwise.error else replace(per_token, finer=finer)
 
 

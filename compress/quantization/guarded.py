@@ -1,15 +1,16 @@
 """Quantizing a graph, and raising precision where its outputs would otherwise stray."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import batched, chain
 
 import onnx_ir as ir
 
 from compress.choices import OutputKind
 from compress.exporting.graphs import start
-from compress.quantization.blockwise import Blocks, StoredOnly
-from compress.quantization.calibration import Choice, calibrate
+from compress.quantization.blockwise import Blocks
+from compress.quantization.calibration import Choice, Fallback, calibrate
 from compress.quantization.rewriting import Filters, convolutions, rewrite
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
 from compress.quantization.sites import CHECKED_ROWS, Probe, find_sites, only
@@ -20,8 +21,9 @@ from edge_runtime.graph import Arrays
 UNSEEN_EVERY = 4
 # Convolutions are stored as integers only if that alone uses at most this share of the tolerance.
 FILTERS_SHARE = 0.7
-FINER_SHARES = (0, 0.1, 0.25, 0.5)
-STORED_SHARES = (0, 0.2, 0.4, 0.6, 0.8, 1)
+FINER_SHARES = (0.1, 0.25, 0.5, 0.75)
+# To learn where rounding does harm, the sites are rounded in this many runs of neighbours, each alone, on a few rows.
+HARM_GROUPS, HARM_ROWS = 12, 3
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Plan:
 
 
 def plan_quantization(
-    graph: ir.Model, samples: Sequence[Arrays], settings: Quantize, kind: OutputKind, in_blocks: bool
+    graph: ir.Model, samples: Sequence[Arrays], settings: Quantize, kind: OutputKind, fallback: Fallback
 ) -> Plan:
     """Return the lowest precision whose outputs stay close to the float graph's on the samples."""
     # A box or a letter takes in the whole of a head's error, and heads are small.
@@ -71,7 +73,8 @@ def plan_quantization(
     probe = Probe(graph, sites, seen, judged)
     # Every graph is run on the rows in the same order, so that any random numbers fall alike.
     unseen_outputs = list(map(probe.answer, unseen[:CHECKED_ROWS]))
-    choices = sorted(calibrate(probe, sites, settings, in_blocks), key=lambda choice: -choice.error)
+    in_order = calibrate(probe, sites, settings, fallback)
+    choices = sorted(in_order, key=lambda choice: -choice.error)
     parts = [(unseen, unseen_outputs), (seen, list(probe.outputs.values()))]
     del probe
 
@@ -83,31 +86,44 @@ def plan_quantization(
             if rows
         )
 
+    def harm(some: Sequence[Choice]) -> float:
+        run, (rows, expected) = start(Plan(list(some), 0, tables=False).apply(graph)).run, parts[1]
+        return straying([only(judged, run(row)) for row in rows[:HARM_ROWS]], expected[:HARM_ROWS], kind)
+
+    def worst_first() -> list[Choice]:
+        """A site's own error is a poor guide to its harm, but measuring that is too slow for a search's candidates."""
+        return _by_harm(in_order, harm) if fallback == "float arithmetic" and settings.is_dynamic else choices
+
     untouched = Plan(choices, len(choices), tables=False)
     filters: Filters = None
     if kind != "tokens" and any(convolutions(graph)):
         filters = "int8" if is_close(replace(untouched, filters="int8"), FILTERS_SHARE) else "fp16"
-    can_store = settings.is_dynamic and kind in ("boxes", "letters", "tensors")
-    for plan in chain(_ever_finer(choices, can_store), [untouched]):
+    for plan in chain(_ever_finer(choices, worst_first), [untouched]):
         is_finest = not any(choice.finer for choice in plan.choices)
         if is_close(plan := replace(plan, filters=filters), settings.float_above if is_finest else 1):
             return plan
     return untouched
 
 
-def _ever_finer(choices: list[Choice], can_store: bool) -> Iterator[Plan]:
-    """The worst sites get their finer schemes first, then float arithmetic if `can_store`, and then float weights."""
+def _by_harm(choices: list[Choice], harm: Callable[[Sequence[Choice]], float]) -> list[Choice]:
+    """Within a group, each site is blamed in proportion to its own error."""
+    blame = {}
+    for group in batched(choices, math.ceil(len(choices) / HARM_GROUPS), strict=False):
+        share = harm(group) / max(math.hypot(*(choice.error for choice in group)), 1e-12)
+        blame |= {choice.site.name: share * choice.error for choice in group}
+    return sorted(choices, key=lambda choice: -blame[choice.site.name])
+
+
+def _ever_finer(choices: list[Choice], worst_first: Callable[[], list[Choice]]) -> Iterator[Plan]:
+    """The worst sites get their finer schemes first, and then float weights."""
     if any(choice.finer for choice in choices):
+        yield Plan(choices, 0)
+        choices = worst_first()
         for share in FINER_SHARES:
             count = round(share * len(choices))
             yield Plan([choice.finer or choice for choice in choices[:count]] + choices[count:], 0)
         choices = sorted((choice.finer or choice for choice in choices), key=lambda choice: -choice.error)
     in_float = 0
-    if can_store:
-        for share in STORED_SHARES:
-            count = round(share * len(choices))
-            yield Plan(stored := [replace(x, scheme=StoredOnly()) for x in choices[:count]] + choices[count:], 0)
-        choices, in_float = stored, 1
     while in_float < len(choices):
         yield Plan(choices, in_float)
         in_float = max(in_float + 1, in_float * 3 // 2)

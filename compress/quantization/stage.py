@@ -10,12 +10,14 @@ from compress.data.examples import Examples
 from compress.errors import InputError
 from compress.exporting.bundles import Exported
 from compress.exporting.graphs import tidy
+from compress.quantization.calibration import Fallback
 from compress.quantization.guarded import Plan, plan_quantization
 from compress.quantization.pinning import pinned
 from compress.quantization.samples import samples_for
 from compress.quantization.targets import check_operators
 from compress.settings import Quantize
 from compress.tasks import task_of
+from compress.tasks.task import Task
 
 Quantized = tuple[Exported, list[dict[str, object]]]
 """The model, and what became of each of its layers."""
@@ -28,8 +30,15 @@ def plan(exported: Exported, examples: Examples, settings: Quantize) -> Plan:
     graph = exported.graph
     if any(name.startswith("mergers.") for name in graph.graph.initializers):
         graph, samples = pinned(graph, samples)
+    return plan_quantization(graph, samples, settings, task.kind, _fallback(task))
+
+
+def _fallback(task: Task) -> Fallback:
+    # These need most sites finer, and without VNNI an encoder that is mostly in blocks is slower than float.
+    if task.kind in ("boxes", "letters", "tensors"):
+        return "float arithmetic"
     # Encoders of text seldom need blocks, and are kept to the kernels that every host is quick with.
-    return plan_quantization(graph, samples, settings, task.kind, task.kind == "tokens" or task.reads_files)
+    return "blocks" if task.kind == "tokens" or task.reads_files else None
 
 
 def quantize(exported: Exported, examples: Examples, settings: Quantize) -> Quantized:

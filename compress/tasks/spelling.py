@@ -24,8 +24,6 @@ class Spelling(OnSounds, Transcripts):
     head = "CTC"
     kind = "letters"
     usual_rows = 32
-    # As with images, a few sounds do not show which channels others will raise.
-    can_smooth = False
 
     def observe(self, model: Any, examples: Examples, original: Outputs | None = None) -> Outputs:
         heard, parts = zip(*(_hear(model, sound) for sound in examples.texts))

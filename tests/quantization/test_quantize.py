@@ -136,5 +136,5 @@ def test_the_guard_judges_on_rows_that_did_not_set_the_scales(method):
     )
     graph.graph.initializer.append(onnx.numpy_helper.from_array(random.standard_normal((64, 64), "f"), "w"))
     rows = [{"x": random.standard_normal((8, 64), "f") * (50 if n % 4 == 3 else 1)} for n in range(8)]
-    plan = plan_quantization(ir.from_proto(graph), rows, Quantize(method=method), "vector", False)
+    plan = plan_quantization(ir.from_proto(graph), rows, Quantize(method=method), "vector", None)
     assert plan.in_float == (method == "static")
