@@ -78,17 +78,17 @@ def plan_quantization(
     parts = [(unseen, unseen_outputs), (seen, list(probe.outputs.values()))]
     del probe
 
-    def is_close(plan: Plan, share: float = 1) -> bool:
+    def strayings(plan: Plan, most: int = CHECKED_ROWS) -> Iterator[float]:
         run = start(plan.apply(graph)).run
-        return all(
-            straying([only(judged, run(row)) for row in rows[:CHECKED_ROWS]], expected, kind) <= share
-            for rows, expected in parts
-            if rows
-        )
+        for rows, expected in parts:
+            if rows:
+                yield straying([only(judged, run(row)) for row in rows[:most]], expected[:most], kind)
+
+    def is_close(plan: Plan, share: float = 1) -> bool:
+        return all(strayed <= share for strayed in strayings(plan))
 
     def harm(some: Sequence[Choice]) -> float:
-        run, (rows, expected) = start(Plan(list(some), 0, tables=False).apply(graph)).run, parts[1]
-        return straying([only(judged, run(row)) for row in rows[:HARM_ROWS]], expected[:HARM_ROWS], kind)
+        return next(strayings(Plan(list(some), 0, tables=False), HARM_ROWS))
 
     def worst_first() -> list[Choice]:
         """A site's own error is a poor guide to its harm, but measuring that is too slow for a search's candidates."""

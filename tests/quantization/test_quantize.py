@@ -17,6 +17,7 @@ from compress.exporting.tracing import to_onnx
 from compress.measure.footprint import folder_bytes
 from compress.model.building import rebuild
 from compress.quantization import stage, straying
+from compress.quantization.blockwise import StoredOnly
 from compress.quantization.calibration import entropy_bins, percentile_bins
 from compress.quantization.guarded import plan_quantization
 from compress.quantization.rounding import relative_error, round_to_integers
@@ -138,3 +139,22 @@ def test_the_guard_judges_on_rows_that_did_not_set_the_scales(method):
     rows = [{"x": random.standard_normal((8, 64), "f") * (50 if n % 4 == 3 else 1)} for n in range(8)]
     plan = plan_quantization(ir.from_proto(graph), rows, Quantize(method=method), "vector", None)
     assert plan.in_float == (method == "static")
+
+
+def test_the_site_that_does_the_harm_gets_float_arithmetic_though_its_own_error_is_least():
+    """Einsum is never quantized, so the difference of the two products is all error, and it is magnified."""
+    random, others = np.random.default_rng(0), range(1, 8)
+    graph = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["" : 21]>
+        g ({", ".join(f"float[n, 64] x{n}" for n in range(8))}) => (float[n, 64] y) <float gain = {{100}}> {{
+            {" ".join(f"y{n} = MatMul(x{n}, w{n})" for n in range(8))}
+            exact = Einsum<equation = "ab,bc->ac">(x0, w0)
+            error = Sub(y0, exact)
+            magnified = Mul(error, gain)
+            y = Sum(magnified, {", ".join(f"y{n}" for n in others)})
+        }}""")
+    weights = [8 * np.eye(64, dtype="f"), *(random.standard_normal((64, 64), "f") for _ in others)]
+    graph.graph.initializer.extend(onnx.numpy_helper.from_array(w, f"w{n}") for n, w in enumerate(weights))
+    rows = [{f"x{n}": random.standard_normal((8, 64), "f") for n in range(8)} for _ in range(8)]
+    plan = plan_quantization(ir.from_proto(graph), rows, Quantize(), "tensors", "float arithmetic")
+    assert {name: isinstance(x, StoredOnly) for name, x in plan.schemes.items()} == {f"x{n}": n == 0 for n in range(8)}
