@@ -1,11 +1,14 @@
 """What this machine computes quickly."""
 
+import timeit
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
 from compress.choices import Precision
+
+TIMED_SIDE = 1024
 
 
 def training_dtype(precision: Precision, device: torch.device) -> torch.dtype:
@@ -20,6 +23,12 @@ def training_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 def autocast(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
     dtype = training_dtype(precision, device)
     return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
+
+
+def products_per_second(precision: Precision, device: torch.device) -> float:
+    """How fast training multiplies here."""
+    x = torch.ones(TIMED_SIDE, TIMED_SIDE, dtype=training_dtype(precision, device), device=device)
+    return TIMED_SIDE**3 / min(timeit.repeat(lambda: (x @ x)[0, 0].item(), number=1, repeat=5))
 
 
 @contextmanager

@@ -38,6 +38,8 @@ REFITTING_SHARE, MOST_REFITTING = 0.08, 4
 WIDTH_POWER, SMALLEST_NARROWING = 0.7, 2
 # Below this width a table no longer tells its words apart, which only a model with this speed-up to spare can afford.
 TIGHT_WIDTH, TIGHT_SPEEDUP = 256, 4
+# Narrowing is mended only if the teacher could read this many tokens in the time left, or this speed-up is in reach.
+MENDING_TOKENS, EASY_SPEEDUP = 3e6, 6
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
 PRUNING_PER_JUDGING = 4
 
@@ -204,6 +206,7 @@ def _cut_to(job: Job, speedup: float, in_reach: float) -> Prune:
         or original.kind in ("vector", "tokens")
         or can_merge(original)
         or width * SMALLEST_NARROWING > current.hidden
+        or (in_reach < EASY_SPEEDUP and job.teacher_tokens_per_second * job.clock.left < MENDING_TOKENS)
     ):
         return aim
     overshoots = table.model_ms(original) / table.model_ms(current, width) > max(SMALLEST_CUT * speedup, in_reach)

@@ -12,7 +12,7 @@ import numpy as np
 from compress.choices import Method
 from compress.data.examples import Examples
 from compress.devices.connection import Here
-from compress.distillation import students
+from compress.distillation import students, team
 from compress.distillation.augmentation import Augmenter, Varied, batch_of, in_batches
 from compress.distillation.choosing import Chooser
 from compress.distillation.lessons import REUSE, SAMPLE_BATCH_TOKENS, Lesson, Lessons
@@ -23,7 +23,8 @@ from compress.errors import InputError
 from compress.exporting.bundles import Exported
 from compress.exporting.tracing import to_onnx
 from compress.folders import Output
-from compress.model.building import count_parameters
+from compress.hardware import products_per_second
+from compress.model.building import block_weights, count_parameters
 from compress.model.checkpoint import Checkpoint, load_checkpoint
 from compress.model.recording import Batch
 from compress.model.transformer import Transformer
@@ -125,6 +126,12 @@ class Job:
             texts = self.task.inputs(self.typical.sample(512))
             self.state.latency_table = time_blocks(self.teacher, texts, self.quantization, Here())
         return self.state.latency_table
+
+    @cached_property
+    def teacher_tokens_per_second(self) -> float:
+        """By arithmetic alone. It says how much training a budget buys for this model on this machine."""
+        speed = products_per_second(self.recipe.training.precision, team.device())
+        return speed / max(block_weights(self.teacher.model), 1)
 
     def start_student(self, settings: Student) -> None:
         self._begin("Making the student")

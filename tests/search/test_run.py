@@ -14,6 +14,7 @@ from compress import recipe
 from compress.data.samples import own_sentences
 from compress.folders import Output
 from compress.results import Verdict
+from compress.search import descent, job
 from compress.search.judging import Judge
 
 # Real timings of a tiny model are mostly noise, which would send each search a different way.
@@ -78,7 +79,6 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
     assert result.passed
     assert any(candidate.abandoned for candidate in result.candidates)
     assert (result.stages[0]["stage"], result.stages[-1]["stage"]) == ("prune", "distill")
-    assert not any("hidden" in stage for stage in result.stages)
 
 
 @pytest.mark.slow
@@ -92,9 +92,30 @@ def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, tra
         return candidate
 
     monkeypatch.setattr(Judge, "assess", fails_past_a_cliff)
+    monkeypatch.setattr(descent, "TIGHT_WIDTH", 0)
     result = compress.run(model, train, budget="50s", max_drop=1, set=[FIXED_TABLE], out=tmp_path / "out")
     too_deep = next(candidate for candidate in result.candidates if candidate.abandoned)
     assert too_deep.table_ms < result.chosen.table_ms < result.candidates[1].table_ms
+    assert [stage.get("hidden") for stage in result.stages if stage["stage"] == "prune"][:2] == [None, None]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("products_per_second", "bound", "narrows"), [(1e15, 0.9, True), (1, 0.9, False), (1, 0.01, True)]
+)
+def test_the_width_is_cut_only_if_training_can_mend_it_or_there_is_much_to_spare(
+    steady_clock, monkeypatch, model, train, tmp_path, products_per_second, bound, narrows
+):
+    assess = Judge.assess
+
+    def passes(self, *arguments):
+        return assess(self, *arguments).model_copy(update={"verdict": Verdict(unseen_drop_bound=bound, failures=[])})
+
+    monkeypatch.setattr(Judge, "assess", passes)
+    monkeypatch.setattr(descent, "TIGHT_WIDTH", 0)
+    monkeypatch.setattr(job, "products_per_second", lambda *_: products_per_second)
+    result = compress.run(model, train, budget="20s", set=[FIXED_TABLE], out=tmp_path / "out")
+    assert ("hidden" in result.stages[1], result.stages[1]["stage"]) == (narrows, "prune")
 
 
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
