@@ -38,7 +38,9 @@ REFITTING_SHARE, MOST_REFITTING = 0.08, 4
 WIDTH_POWER, SMALLEST_NARROWING = 0.7, 2
 # Below this width a table no longer tells its words apart, which only a model with this speed-up to spare can afford.
 TIGHT_WIDTH, TIGHT_SPEEDUP = 256, 4
-# Narrowing is mended only if the teacher could read this many tokens in the time left, or this speed-up is in reach.
+# The time left is also counted in tokens that the teacher could read. With this few, training wins nothing back.
+FUTILE_TOKENS = 1e6
+# Narrowing is mended only with this many, or if this speed-up is in reach.
 MENDING_TOKENS, EASY_SPEEDUP = 3e6, 6
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
 PRUNING_PER_JUDGING = 4
@@ -107,7 +109,8 @@ def _reach(job: Job, left: float) -> float:
     if trained:
         recovery = (1 + left / trained) ** TIME_POWER
     else:
-        recovery = USUAL_RECOVERY * (left / job.state.probe_seconds / USUAL_TIME) ** TIME_POWER
+        usual = USUAL_RECOVERY * (left / job.state.probe_seconds / USUAL_TIME) ** TIME_POWER
+        recovery = min(usual, max(job.teacher_tokens_per_second * left / FUTILE_TOKENS, 1) ** 0.5)
     return float((_headroom(job, job.state.candidates[-1]) * recovery) ** (1 / SPEED_POWER))
 
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -99,23 +100,38 @@ def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, tra
     assert [stage.get("hidden") for stage in result.stages if stage["stage"] == "prune"][:2] == [None, None]
 
 
+def stage_after_the_probe(monkeypatch, model, train, out, bound, products_per_second):
+    """Every candidate passes, each a little better than the last, so that the search's last one is chosen."""
+    assess, bounds = Judge.assess, (bound * 0.999**n for n in itertools.count())
+
+    def passes(self, *arguments):
+        verdict = Verdict(unseen_drop_bound=next(bounds), failures=[])
+        return assess(self, *arguments).model_copy(update={"verdict": verdict})
+
+    monkeypatch.setattr(Judge, "assess", passes)
+    monkeypatch.setattr(job, "products_per_second", lambda *_: products_per_second)
+    return compress.run(model, train, budget="20s", set=[FIXED_TABLE], out=out).stages[1]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("products_per_second", "bound", "narrows"), [(1e15, 0.9, True), (1, 0.9, False), (1, 0.01, True)]
+    ("products_per_second", "bound", "narrows"), [(1e15, 0.5, True), (1, 0.5, False), (1, 0.01, True)]
 )
 def test_the_width_is_cut_only_if_training_can_mend_it_or_there_is_much_to_spare(
     steady_clock, monkeypatch, model, train, tmp_path, products_per_second, bound, narrows
 ):
-    assess = Judge.assess
-
-    def passes(self, *arguments):
-        return assess(self, *arguments).model_copy(update={"verdict": Verdict(unseen_drop_bound=bound, failures=[])})
-
-    monkeypatch.setattr(Judge, "assess", passes)
     monkeypatch.setattr(descent, "TIGHT_WIDTH", 0)
-    monkeypatch.setattr(job, "products_per_second", lambda *_: products_per_second)
-    result = compress.run(model, train, budget="20s", set=[FIXED_TABLE], out=tmp_path / "out")
-    assert ("hidden" in result.stages[1], result.stages[1]["stage"]) == (narrows, "prune")
+    stage = stage_after_the_probe(monkeypatch, model, train, tmp_path / "out", bound, products_per_second)
+    assert (stage["stage"], "hidden" in stage) == ("prune", narrows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("products_per_second", "after_the_probe"), [(1e15, "prune"), (1, "distill")])
+def test_a_slow_machine_does_not_count_on_training_to_rescue_a_deeper_cut(
+    steady_clock, monkeypatch, model, train, tmp_path, products_per_second, after_the_probe
+):
+    stage = stage_after_the_probe(monkeypatch, model, train, tmp_path / "out", 0.95, products_per_second)
+    assert stage["stage"] == after_the_probe
 
 
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
