@@ -56,11 +56,7 @@ class Tagging(Task):
         others = [index for index, name in enumerate(table.columns) if plain(name) in TEXT_NAMES]
         tags = label_column(table, columns, [words, *others], self.label_names)
         self.announce(table, [words], [] if tags is None else [tags])
-        if (
-            table.counted_in != CONLL_ROWS
-            and len(table.rows) > 2
-            and all(len(_listed(x)) <= 1 for _, x in table.cells(words))
-        ):
+        if table.counted_in != CONLL_ROWS and _are_single_words([cell for _, cell in table.cells(words)]):
             table = _in_sentences(table)
         sentences, places = [_listed(cell) for _, cell in table.cells(words)], np.array([n for n, _ in table.rows])
         texts: list[Text] = [as_text(" ".join(map(str, x)), table.place(n)) for x, n in zip(sentences, places.tolist())]
@@ -131,6 +127,12 @@ class Tagging(Task):
                 row_tags = [row_tags[max(bisect_right(starts, start) - 1, 0)] for start, _ in row_spans]
             found.append(_entities(row_tags, row_spans))
         return found
+
+
+def _are_single_words(cells: list[Any]) -> bool:
+    """Lists are sentences, however short."""
+    are_short = len(cells) > 2 and all(len(_listed(cell)) <= 1 for cell in cells)
+    return are_short and not all(isinstance(as_structure(cell), list) for cell in cells)
 
 
 def _in_sentences(table: Table) -> Table:

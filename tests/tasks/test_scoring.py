@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import seqeval.metrics
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
@@ -115,6 +115,7 @@ def test_what_does_not_suit_the_task_names_its_cause(tmp_path, name, file, conte
 
 @pytest.mark.filterwarnings("ignore")
 @given(st.lists(st.lists(st.tuples(st.sampled_from(TAGS), st.sampled_from(TAGS)), min_size=1), min_size=1))
+@example([[("O", "O")], [("O", "O")]])
 def test_entity_f1_is_seqevals(sentences):
     sentences = [*sentences, [("B-PER", "B-PER")]]
     right, found = ([[pair[side] for pair in sentence] for sentence in sentences] for side in (0, 1))
