@@ -12,6 +12,7 @@ import compress
 from compress import progress
 from compress.cli import main
 from compress.devices.emulator_setup import set_up
+from compress.search import job
 from compress.sources import Source
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -52,6 +53,7 @@ def cli(monkeypatch, capsys, tmp_path):
 def steady_clock(monkeypatch):
     """Each look at the clock takes a quarter of a second, so that a budget buys the same on any machine."""
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=itertools.count(step=0.25).__next__))
+    monkeypatch.setattr(job, "products_per_second", lambda *_: 1e12)
 
 
 @pytest.fixture(scope="session")

@@ -107,7 +107,7 @@ def plan_quantization(
 
 def _by_harm(choices: list[Choice], harm: Callable[[Sequence[Choice]], float]) -> list[Choice]:
     """Within a group, each site is blamed in proportion to its own error."""
-    blame = {}
+    blame: dict[str, float] = {}
     for group in batched(choices, math.ceil(len(choices) / HARM_GROUPS), strict=False):
         share = harm(group) / max(math.hypot(*(choice.error for choice in group)), 1e-12)
         blame |= {choice.site.name: share * choice.error for choice in group}

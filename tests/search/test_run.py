@@ -25,7 +25,16 @@ BLOCKS = {"attention": HEADS, "last_attention": HEADS, "feed_forward": NEURONS, 
 FIXED_TABLE = "latency_table=" + json.dumps({"cpu": "any", "tokens": 9, "fixed_ms": 0.1} | BLOCKS)
 
 
-def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_clock, model, train, dev):
+def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_clock, monkeypatch, model, train, dev):
+    assess = Judge.assess
+
+    def never_perfect(self, *arguments):
+        """On some CPUs every candidate is, and then the curve is only the fastest."""
+        candidate = assess(self, *arguments)
+        candidate.verdict.unseen_drop_bound += candidate.stages / 1000
+        return candidate
+
+    monkeypatch.setattr(Judge, "assess", never_perfect)
     goal = ["--max-drop", 10, "--budget", "50s", "--set", FIXED_TABLE]
     outcome = cli("run", model, "--data", train, "--eval", dev, *goal, "--out", "out")
     assert outcome.code == 0, outcome.err
