@@ -121,7 +121,9 @@ def _retreat(job: Job, left: float) -> float | None:
         return None
     reach = _reach(job, left)
     if _is_probing(job):
-        return _would_pass(job, latest, PROBE_RETREAT_RECOVERY) if reach < 1 / SMALLEST_CUT else None
+        gentler = _would_pass(job, latest, PROBE_RETREAT_RECOVERY)
+        # Pruning again to nearly this size would only spend the time that training needs.
+        return gentler if max(reach, gentler / _speedup(job)) < 1 / SMALLEST_CUT else None
     if not isinstance(state.history[-1].stage, Distill):
         return None
     gentler = _would_pass(job, latest, LATE_RETREAT_RECOVERY)

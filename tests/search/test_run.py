@@ -25,16 +25,33 @@ BLOCKS = {"attention": HEADS, "last_attention": HEADS, "feed_forward": NEURONS, 
 FIXED_TABLE = "latency_table=" + json.dumps({"cpu": "any", "tokens": 9, "fixed_ms": 0.1} | BLOCKS)
 
 
-def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_clock, monkeypatch, model, train, dev):
+def overrule(monkeypatch, verdict_on):
+    """The judge does its work, and then each candidate gets `verdict_on(candidate)` instead."""
     assess = Judge.assess
 
-    def never_perfect(self, *arguments):
-        """On some CPUs every candidate is, and then the curve is only the fastest."""
-        candidate = assess(self, *arguments)
-        candidate.verdict.unseen_drop_bound += candidate.stages / 1000
+    def overruled(*arguments):
+        candidate = assess(*arguments)
+        candidate.verdict = verdict_on(candidate)
         return candidate
 
-    monkeypatch.setattr(Judge, "assess", never_perfect)
+    monkeypatch.setattr(Judge, "assess", overruled)
+
+
+def losing(bound):
+    return Verdict(unseen_drop_bound=bound, failures=[] if bound < 1 else ["no"])
+
+
+def speedup(candidate):
+    return float(candidate.name.partition("x")[0])
+
+
+def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_clock, monkeypatch, model, train, dev):
+    def never_perfect(candidate):
+        """On some CPUs every candidate is, and then the curve is only the fastest."""
+        candidate.verdict.unseen_drop_bound += candidate.stages / 1000
+        return candidate.verdict
+
+    overrule(monkeypatch, never_perfect)
     goal = ["--max-drop", 10, "--budget", "50s", "--set", FIXED_TABLE]
     outcome = cli("run", model, "--data", train, "--eval", dev, *goal, "--out", "out")
     assert outcome.code == 0, outcome.err
@@ -73,18 +90,14 @@ def test_a_search_finds_a_faster_bundle_and_its_recipe_repeats_it(cli, steady_cl
 def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
     steady_clock, monkeypatch, model, train, tmp_path, untrained_bound, reachable
 ):
-    assess = Judge.assess
+    def only_a_trained_and_slower_model_passes(candidate):
+        if candidate.name == "INT8":
+            return candidate.verdict
+        if "after 0 steps" in candidate.name:
+            return Verdict(unseen_drop_bound=untrained_bound, failures=["no"])
+        return losing(0.99 if speedup(candidate) < reachable else 5)
 
-    def only_a_trained_and_slower_model_passes(self, name, *arguments):
-        candidate = assess(self, name, *arguments)
-        if name != "INT8":
-            bound = (
-                untrained_bound if "after 0 steps" in name else 0.99 if float(name.partition("x")[0]) < reachable else 5
-            )
-            candidate.verdict = Verdict(unseen_drop_bound=bound, failures=[] if bound == 0.99 else ["no"])
-        return candidate
-
-    monkeypatch.setattr(Judge, "assess", only_a_trained_and_slower_model_passes)
+    overrule(monkeypatch, only_a_trained_and_slower_model_passes)
     result = compress.run(model, train, budget="70s", set=[FIXED_TABLE], out=tmp_path / "out")
     assert result.passed
     assert any(candidate.abandoned for candidate in result.candidates)
@@ -93,15 +106,7 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
 
 @pytest.mark.slow
 def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, train, tmp_path):
-    assess = Judge.assess
-
-    def fails_past_a_cliff(self, name, *arguments):
-        candidate = assess(self, name, *arguments)
-        passes = name == "INT8" or float(name.partition("x")[0]) < 2.8
-        candidate.verdict = Verdict(unseen_drop_bound=0.3 if passes else 5, failures=[] if passes else ["no"])
-        return candidate
-
-    monkeypatch.setattr(Judge, "assess", fails_past_a_cliff)
+    overrule(monkeypatch, lambda candidate: losing(0.3 if candidate.name == "INT8" or speedup(candidate) < 2.8 else 5))
     monkeypatch.setattr(descent, "TIGHT_WIDTH", 0)
     result = compress.run(model, train, budget="50s", max_drop=1, set=[FIXED_TABLE], out=tmp_path / "out")
     too_deep = next(candidate for candidate in result.candidates if candidate.abandoned)
@@ -111,13 +116,8 @@ def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, tra
 
 def stage_after_the_probe(monkeypatch, model, train, out, bound, products_per_second):
     """Every candidate passes, each a little better than the last, so that the search's last one is chosen."""
-    assess, bounds = Judge.assess, (bound * 0.999**n for n in itertools.count())
-
-    def passes(self, *arguments):
-        verdict = Verdict(unseen_drop_bound=next(bounds), failures=[])
-        return assess(self, *arguments).model_copy(update={"verdict": verdict})
-
-    monkeypatch.setattr(Judge, "assess", passes)
+    bounds = (bound * 0.999**n for n in itertools.count())
+    overrule(monkeypatch, lambda _: losing(next(bounds)))
     monkeypatch.setattr(job, "products_per_second", lambda *_: products_per_second)
     return compress.run(model, train, budget="20s", set=[FIXED_TABLE], out=out).stages[1]
 
@@ -141,6 +141,18 @@ def test_a_slow_machine_does_not_count_on_training_to_rescue_a_deeper_cut(
 ):
     stage = stage_after_the_probe(monkeypatch, model, train, tmp_path / "out", 0.95, products_per_second)
     assert stage["stage"] == after_the_probe
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("bound", "goes_back"), [(1.25, False), (2.4, True)])
+def test_a_slow_machine_trains_a_probe_that_nearly_passes(
+    steady_clock, monkeypatch, model, train, tmp_path, bound, goes_back
+):
+    overrule(monkeypatch, lambda candidate: losing(bound if "after 0 steps" in candidate.name else 0.9))
+    monkeypatch.setattr(job, "products_per_second", lambda *_: 1)
+    result = compress.run(model, train, budget="30s", set=[FIXED_TABLE], out=tmp_path / "out")
+    probe = next(candidate for candidate in result.candidates if "after 0 steps" in candidate.name)
+    assert probe.abandoned == goes_back
 
 
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
