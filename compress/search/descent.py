@@ -43,7 +43,8 @@ FUTILE_TOKENS = 1e6
 # Narrowing is mended only with this many, or if this speed-up is in reach.
 MENDING_TOKENS, EASY_SPEEDUP = 3e6, 6
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
-PRUNING_PER_JUDGING = 4
+# Judging more tokens than this takes longer, and pruning does not.
+PRUNING_PER_JUDGING, USUAL_JUDGED_TOKENS = 4, 50_000
 
 
 def search(job: Job, judge: Judge) -> None:
@@ -172,7 +173,7 @@ def _loss(candidate: Candidate) -> float:
 
 def _next_cut(job: Job, left: float) -> Prune | None:
     state, judging = job.state, job.state.judging_seconds[-1]
-    if left < 1.5 * (state.probe_seconds or PRUNING_PER_JUDGING * judging) + 2 * judging:
+    if left < 1.5 * (state.probe_seconds or _likely_probe_seconds(job)) + 2 * judging:
         return None
     if _is_at_the_floor(job):
         return None
@@ -186,6 +187,11 @@ def _next_cut(job: Job, left: float) -> Prune | None:
     if factor < SMALLEST_CUT:
         return None
     return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)), _speedup(job) * _reach(job, left))
+
+
+def _likely_probe_seconds(job: Job) -> float:
+    judged_tokens = len(job.typical) * job.mean_length(job.typical)
+    return PRUNING_PER_JUDGING * job.state.judging_seconds[0] * min(USUAL_JUDGED_TOKENS / judged_tokens, 1)
 
 
 def _aim_at(speedup: float) -> Prune:

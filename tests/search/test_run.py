@@ -155,6 +155,17 @@ def test_a_slow_machine_trains_a_probe_that_nearly_passes(
     assert probe.abandoned == goes_back
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("usual_tokens", "prunes"), [(10, True), (1e9, False)])
+def test_judging_that_is_long_only_for_its_many_rows_does_not_stop_pruning(
+    steady_clock, monkeypatch, model, train, tmp_path, usual_tokens, prunes
+):
+    monkeypatch.setattr(descent, "PRUNING_PER_JUDGING", 100)
+    monkeypatch.setattr(descent, "USUAL_JUDGED_TOKENS", usual_tokens)
+    result = compress.run(model, train, budget="15s", set=[FIXED_TABLE], out=tmp_path / "out")
+    assert (len(result.candidates) > 1) == prunes
+
+
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
     fields = {"model": str(model), "data": str(train), "stages": [{"stage": "prune", "heads": 1, "tokens": 500}]}
     Path("gut.yaml").write_text(yaml.safe_dump(fields))
