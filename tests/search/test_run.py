@@ -15,7 +15,7 @@ from compress import recipe
 from compress.data.samples import own_sentences
 from compress.folders import Output
 from compress.results import Verdict
-from compress.search import descent, job
+from compress.search import descent, job, rounds
 from compress.search.judging import Judge
 
 # Real timings of a tiny model are mostly noise, which would send each search a different way.
@@ -35,6 +35,12 @@ def overrule(monkeypatch, verdict_on):
         return candidate
 
     monkeypatch.setattr(Judge, "assess", overruled)
+
+
+def dictate(monkeypatch, verdict_on):
+    """For tests of the search's choices alone. Exporting is half of their time, so one bundle stands in for all."""
+    monkeypatch.setattr(rounds, "bundle_student", lambda job, _: job.quantized_teacher)
+    overrule(monkeypatch, verdict_on)
 
 
 def losing(bound):
@@ -97,7 +103,7 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
             return Verdict(unseen_drop_bound=untrained_bound, failures=["no"])
         return losing(0.99 if speedup(candidate) < reachable else 5)
 
-    overrule(monkeypatch, only_a_trained_and_slower_model_passes)
+    dictate(monkeypatch, only_a_trained_and_slower_model_passes)
     result = compress.run(model, train, budget="70s", set=[FIXED_TABLE], out=tmp_path / "out")
     assert result.passed
     assert any(candidate.abandoned for candidate in result.candidates)
@@ -106,7 +112,7 @@ def test_a_search_that_overreaches_goes_back_to_a_size_that_can_pass(
 
 @pytest.mark.slow
 def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, train, tmp_path):
-    overrule(monkeypatch, lambda candidate: losing(0.3 if candidate.name == "INT8" or speedup(candidate) < 2.8 else 5))
+    dictate(monkeypatch, lambda candidate: losing(0.3 if candidate.name == "INT8" or speedup(candidate) < 2.8 else 5))
     monkeypatch.setattr(descent, "TIGHT_WIDTH", 0)
     result = compress.run(model, train, budget="50s", max_drop=1, set=[FIXED_TABLE], out=tmp_path / "out")
     too_deep = next(candidate for candidate in result.candidates if candidate.abandoned)
@@ -117,7 +123,7 @@ def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, tra
 def stage_after_the_probe(monkeypatch, model, train, out, bound, products_per_second):
     """Every candidate passes, each a little better than the last, so that the search's last one is chosen."""
     bounds = (bound * 0.999**n for n in itertools.count())
-    overrule(monkeypatch, lambda _: losing(next(bounds)))
+    dictate(monkeypatch, lambda _: losing(next(bounds)))
     monkeypatch.setattr(job, "products_per_second", lambda *_: products_per_second)
     return compress.run(model, train, budget="20s", set=[FIXED_TABLE], out=out).stages[1]
 
@@ -148,7 +154,7 @@ def test_a_slow_machine_does_not_count_on_training_to_rescue_a_deeper_cut(
 def test_a_slow_machine_trains_a_probe_that_nearly_passes(
     steady_clock, monkeypatch, model, train, tmp_path, bound, goes_back
 ):
-    overrule(monkeypatch, lambda candidate: losing(bound if "after 0 steps" in candidate.name else 0.9))
+    dictate(monkeypatch, lambda candidate: losing(bound if "after 0 steps" in candidate.name else 0.9))
     monkeypatch.setattr(job, "products_per_second", lambda *_: 1)
     result = compress.run(model, train, budget="30s", set=[FIXED_TABLE], out=tmp_path / "out")
     probe = next(candidate for candidate in result.candidates if "after 0 steps" in candidate.name)
