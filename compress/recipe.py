@@ -21,7 +21,7 @@ from compress.pruning.latency_table import LatencyTable
 from compress.settings import Names, Quantize, Stage, Strict, Training, checking, unknown
 from edge_runtime.manifest import read_at_most
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 USUAL_DROP = 1.0
 MAX_BYTES = 2**20
 MOST_VALUES, DEEPEST = 100_000, 32

@@ -70,6 +70,8 @@ class Prune(Strict):
     """The fraction of the original's feed-forward neurons to remove."""
     hidden: PositiveInt | None = None
     """The hidden width to keep."""
+    head_size: PositiveInt | None = None
+    """The size of attention head to keep. If left out, a speed-up halves heads of 64 or more where that loses less."""
     merge: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The fraction of an image's tokens that are merged into others on the way to the last layer."""
     sparsity: Sparsity | None = None
@@ -80,8 +82,9 @@ class Prune(Strict):
 
     @model_validator(mode="after")
     def _has_an_aim(self) -> Self:
-        if all(aim is None for aim in (self.speedup, self.heads, self.ffn, self.hidden, self.merge, self.sparsity)):
-            raise ValueError("say what to prune: give speedup, heads, ffn, hidden, merge or sparsity")
+        aims = (self.speedup, self.heads, self.ffn, self.hidden, self.head_size, self.merge, self.sparsity)
+        if all(aim is None for aim in aims):
+            raise ValueError("say what to prune: give speedup, heads, ffn, hidden, head_size, merge or sparsity")
         return self
 
 
@@ -160,6 +163,8 @@ class Quantize(Strict):
     """How much of an outlier channel's scale moves into the weights."""
     float_above: Annotated[float, Field(ge=1)] = 1
     """How many times further than usual the outputs may stray before any layer is left in float."""
+    word_bits: Literal[4, 8] = 8
+    """Four halve an encoder's word table, unless the outputs would then stray far."""
     steps: PositiveInt = 60
     """Training steps, for qat."""
     learning_rate: Annotated[float, Field(gt=0)] = 1e-5

@@ -16,6 +16,7 @@ def command(
     heads: Annotated[float | None, Option(help="The fraction of attention heads to remove.")] = None,
     ffn: Annotated[float | None, Option(help="The fraction of feed-forward neurons to remove.")] = None,
     hidden: Annotated[int | None, Option(help="The hidden width to keep.")] = None,
+    head_size: Annotated[int | None, Option(help="The size of attention head to keep.")] = None,
     merge: Annotated[float | None, Option(help="The fraction of an image's tokens to merge into others.")] = None,
     sparsity: Annotated[float | None, Option(help="The fraction of weights to zero. It shrinks the download.")] = None,
     pattern: Annotated[choices.Pattern | None, Option(help="Where zeros may fall.  [default: unstructured]")] = None,

@@ -17,6 +17,7 @@ def command(
     calibration: Annotated[choices.Calibration | None, Option(help="For static and qat.  [default: minmax]")] = None,
     rows: Annotated[int | None, Option(help="How many rows to calibrate on.  [default: 128]")] = None,
     smoothing: Annotated[float | None, Option(help="Of outlier channels, from 0 to 1.  [default: 0.7]")] = None,
+    word_bits: Annotated[int | None, Option(help="4 halves an encoder's word table.  [default: 8]")] = None,
     budget: options.Budget = None,
     steps: options.Steps = None,
     eval: options.Eval = None,

@@ -12,7 +12,7 @@ from compress.distillation.rotation import principal_axes
 from compress.distillation.targets import DEPTHS, look_inside
 from compress.hardware import autocast
 from compress.model.building import set_weights
-from compress.model.outputs import MEASUREMENTS, among, as_choices
+from compress.model.outputs import MEASUREMENTS, among, divergence
 from compress.model.recording import counted_tokens, real_tokens
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import regress
@@ -58,19 +58,12 @@ class Learner(nn.Module):
 
     def _output_loss(self, ours: Tensor, theirs: Tensor, mask: Tensor) -> Tensor:
         kind = self.student.architecture.kind
-        if kind in MEASUREMENTS:
-            # As for the hidden states, this is the share of the variance that is missed.
-            return (ours - theirs).square().sum(-1) / self._variance
-        (logits, weights), (target, _) = as_choices(kind, ours, mask), as_choices(kind, theirs, mask)
         # A vocabulary's chances are soft enough as they are, and softening would favour its long tail.
-        softness = 0.5 if kind == "tokens" else 1
-        return (_softened_divergence(logits, target, softness * self.settings.temperature) * weights).sum(1)
-
-
-def _softened_divergence(logits: Tensor, target: Tensor, temperature: float) -> Tensor:
-    ours, theirs = (logits / temperature).log_softmax(-1), (target / temperature).log_softmax(-1)
-    # The square keeps gradients of one size at any temperature. At the default of 2 the factor is one.
-    return functional.kl_div(ours, theirs, log_target=True, reduction="none").sum(-1) * (temperature / 2) ** 2
+        temperature = self.settings.temperature * (0.5 if kind == "tokens" else 1)
+        # As for the hidden states, a distance becomes the share of the variance that is missed.
+        # The square keeps gradients of one size at any temperature. At the default of 2 the factor is one.
+        scale = 1 / self._variance if kind in MEASUREMENTS else (temperature / 2) ** 2
+        return scale * divergence(kind, ours, theirs, mask, temperature)
 
 
 def _common_tokens(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,17 +6,16 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from compress.distillation.augmentation import frame_ids
 from compress.distillation.lessons import Lesson
 from compress.errors import InputError
 from compress.model.blocks import Attention
-from compress.model.building import build, copy, rebuild, set_weights
+from compress.model.building import build, copy, rebuild
 from compress.model.checkpoint import Checkpoint
-from compress.model.recording import Batch, as_batch, inputs_of, real_tokens, recording
+from compress.model.recording import Batch, as_batch
 from compress.model.transformer import Transformer
-from compress.pruning.algebra import Moments, damped, square_root
+from compress.pruning.heads import can_shrink_heads, shrink_heads
 from compress.pruning.statistics import measure
 from compress.pruning.tokens import merged_like
 from compress.pruning.units import keep_units, rank
@@ -82,19 +81,18 @@ def check_shape(teacher: Transformer, shape: Shape) -> None:
 def cut_to_shape(teacher: Transformer, shape: Shape, sample: Sequence[Batch]) -> Transformer:
     check_shape(teacher, shape)
     model = _with_layers(merged_like(teacher, None), shape.layers or len(teacher.layers))
-    statistics = measure(model, sample)
-    heads = shape.heads and max(shape.heads // model.architecture.group, 1)
+    statistics, sizes = measure(model, sample), model.architecture
+    heads, hidden = shape.heads and max(shape.heads // sizes.group, 1), shape.hidden or sizes.hidden
+    most_heads = max(1, *(min(layer.heads, heads or layer.heads) for layer in sizes.layers))
+    if hidden < sizes.hidden and hidden // most_heads < sizes.head_size and can_shrink_heads(sizes):
+        model, statistics = shrink_heads(model, statistics, max(hidden // most_heads, 1))
     for block, entry in zip(model.blocks, statistics[1:]):
         units = heads if isinstance(block, Attention) else shape.ffn
         if units is not None and units < block.units:
             keep_units(block, rank(block, entry).best(units), entry)
     model = rebuild(model, sparsity=None)
-    hidden = shape.hidden or model.architecture.hidden
-    head_size = max(hidden // max(1, *(layer.heads for layer in model.architecture.layers)), 1)
-    if hidden == model.architecture.hidden:
+    if hidden == sizes.hidden:
         return model
-    if head_size < model.architecture.head_size and model.architecture.has_plain_attention:
-        model = _with_head_size(model, head_size, sample)
     return narrow(model, choose_basis(model, statistics, hidden), sample)
 
 
@@ -114,46 +112,6 @@ def _with_layers(teacher: Transformer, count: int) -> Transformer:
                 weights |= teacher.own_layers[old - 1].feed_forward.norm.state_dict(prefix=place)
     layers = tuple(teacher.architecture.layers[old] for old in kept)
     return copy(build(teacher.architecture.model_copy(update={"layers": layers}), weights))
-
-
-@torch.no_grad()
-def _with_head_size(model: Transformer, size: int, sample: Sequence[Batch]) -> Transformer:
-    """Keep the directions in each head that carry most of its query-key and value-output products."""
-    blocks = [block for block in model.blocks if isinstance(block, Attention) and block.units]
-    moments = {reader: Moments() for block in blocks for reader in block.readers}
-    for batch in sample:
-        with recording(moments) as calls:
-            model(**inputs_of(batch))
-        for reader, entry in moments.items():
-            entry.add(real_tokens(calls[reader].output, batch))
-    for block in blocks:
-        q, k, v = (moments[reader] for reader in block.readers)
-        output, old = block.output, block.unit_size
-        to_query, to_key = _shared_rank(q.second, k.covariance, old, size)
-        to_value, from_value = _shared_rank(v.covariance, output.weight.T @ output.weight, old, size)
-        # Scores are divided by the root of the head size, which has just shrunk.
-        for reader, matrix in zip(block.readers, (to_query * (size / old) ** 0.5, to_key, to_value)):
-            set_weights(reader, matrix @ reader.weight, matrix @ reader.bias)
-        weight = output.weight @ from_value.T
-        set_weights(output, weight, output.bias + output.weight @ v.mean - weight @ to_value @ v.mean)
-        block.unit_size = size
-    return rebuild(model, head_size=size)
-
-
-def _shared_rank(first: Tensor, second: Tensor, old: int, new: int) -> tuple[Tensor, Tensor]:
-    """Return block-diagonal maps A and B, such that (Ax) . (By) is close to x . y within each head.
-
-    `first` and `second` are the second moments of x and y.
-    """
-    left, right = [], []
-    for head in (slice(start, start + old) for start in range(0, len(first), old)):
-        x_root, y_root = (square_root(damped(moments[head, head], 1e-3)) for moments in (first, second))
-        u, values, vh = torch.linalg.svd(x_root @ y_root)
-        a, b = vh[:new] @ y_root / values[:new, None].sqrt(), u.T[:new] @ x_root / values[:new, None].sqrt()
-        balance = (b.norm(dim=1, keepdim=True) / a.norm(dim=1, keepdim=True)).sqrt()
-        left.append(a * balance)
-        right.append(b / balance)
-    return torch.block_diag(*left), torch.block_diag(*right)
 
 
 def reads_alike(teacher: Interface, student: Interface, texts: Sequence[Text]) -> bool:

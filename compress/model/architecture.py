@@ -109,10 +109,6 @@ class Architecture(Strict):
         return self.is_causal or self.pooling == "focus"
 
     @property
-    def has_plain_attention(self) -> bool:
-        return self.relative is None and not self.reads_forwards and not any(layer.rotary_base for layer in self.layers)
-
-    @property
     def blocks(self) -> list[BlockSize]:
         """In the order in which they run, the encoder's first."""
         sizes = ((field, getattr(layer, field)) for layer in self.layers for field in ("heads", "cross_heads", "ffn"))

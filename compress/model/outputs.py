@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from compress.choices import OutputKind
 from compress.model.positions import MASKED
@@ -33,6 +34,15 @@ def as_choices(kind: OutputKind, outputs: Tensor, mask: Tensor) -> Choices:
     else:
         logits = torch.stack([outputs, torch.zeros_like(outputs)], -1) if kind == "labels" else outputs[:, None]
     return Choices(logits, logits.new_full(logits.shape[:2], logits.shape[1] ** -0.5))
+
+
+def divergence(kind: OutputKind, ours: Tensor, theirs: Tensor, mask: Tensor, temperature: float) -> Tensor:
+    """Return how far each row's outputs are from theirs: a squared distance, or the divergence of softened chances."""
+    if kind in MEASUREMENTS:
+        return (ours - theirs).square().sum(-1)
+    (logits, weights), (target, _) = as_choices(kind, ours, mask), as_choices(kind, theirs, mask)
+    logits, target = ((x / temperature).log_softmax(-1) for x in (logits, target))
+    return (functional.kl_div(logits, target, log_target=True, reduction="none").sum(-1) * weights).sum(1)
 
 
 def likeliest_options(logits: Tensor) -> Tensor:

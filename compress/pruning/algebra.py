@@ -1,9 +1,15 @@
 """The linear algebra that pruning rests on."""
 
+from copy import copy
+
 import torch
 from torch import Tensor
 
 from compress.hardware import training_dtype
+
+# One run of rows in every few is held out to choose among these. Runs, since neighbouring tokens are alike.
+DAMPINGS = (0.03, 0.2, 1, 5)
+HELD_OUT_EVERY, HELD_OUT_RUN = 5, 48
 
 
 class Moments:
@@ -45,6 +51,13 @@ class Moments:
         """The second moments, which are not centred."""
         return self.covariance + torch.outer(self.mean, self.mean)
 
+    def through(self, weight: Tensor, bias: Tensor | float = 0) -> Moments:
+        """Return the moments of what this layer makes of the vectors."""
+        mapped = copy(self)
+        mapped._origin, mapped._sum = weight @ self._origin + bias, weight @ self._sum
+        mapped._products = weight @ self._products @ weight.T
+        return mapped
+
 
 def damped(matrix: Tensor, damping: float) -> Tensor:
     """Add a share of the mean diagonal to the diagonal, so that directions seen too rarely are not trusted."""
@@ -81,3 +94,29 @@ def regress(x: Tensor, y: Tensor, prior: Tensor, damping: float) -> tuple[Tensor
     ridge = max(damping * gram.diagonal().median().item(), 1e-5 * gram.diagonal().max().item(), 1e-6 * len(x))
     weight = prior + torch.linalg.solve(gram + ridge * torch.eye(len(gram)), x.T @ y - gram @ prior.T).T
     return weight, y_mean - weight @ x_mean
+
+
+def correction(x: Tensor, errors: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the weight and bias that best map x to these errors, damped as far as held-out rows ask for.
+
+    x: (rows, in). errors: (rows, out). weights: (rows,). Where the errors are mostly noise, the weight is zero.
+    """
+    x_mean, error_mean = (weights @ rows / weights.sum() for rows in (x, errors))
+    weight = errors.new_zeros(errors.shape[1], x.shape[1])
+    is_held = torch.arange(len(x)) // min(HELD_OUT_RUN, max(len(x) // 50, 1)) % HELD_OUT_EVERY == 1
+
+    def moments(rows: Tensor) -> tuple[Tensor, Tensor]:
+        root = weights[rows, None].sqrt()
+        centred = (x[rows] - x_mean) * root
+        return centred.T @ centred, centred.T @ ((errors[rows] - error_mean) * root)
+
+    def gain(damping: float) -> float:
+        fitted = torch.linalg.solve(damped_inputs(gram, damping), cross)
+        return (fitted * (2 * held_cross - held_gram @ fitted)).sum().item()
+
+    if x.shape[1]:
+        (gram, cross), (held_gram, held_cross) = moments(~is_held), moments(is_held)
+        best_gain, damping = max((gain(damping), damping) for damping in DAMPINGS)
+        if best_gain > 0:
+            weight = torch.linalg.solve(damped_inputs(gram + held_gram, damping), cross + held_cross).T
+    return weight, error_mean - weight @ x_mean

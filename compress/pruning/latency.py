@@ -12,13 +12,17 @@ from compress.model import kernels
 from compress.model.blocks import Attention, Block, Context, FeedForward, State
 from compress.model.checkpoint import Checkpoint
 from compress.pruning.decoding_latency import time_decoding
-from compress.pruning.latency_table import Corners, LatencyTable
+from compress.pruning.heads import can_shrink_heads
+from compress.pruning.latency_table import Corners, HalvedHead, LatencyTable
 from compress.quantization.rewriting import rewrite
 from compress.quantization.schemes import FusedRange, PerToken, Scheme
 from compress.quantization.sites import find_sites
 from compress.settings import Quantize
 from edge_runtime.graph import Arrays
 from edge_runtime.text import Text
+
+# Anything outside these is timing noise.
+HALVED_SHARES = (0.5, 0.8)
 
 
 class _Alone(nn.Module):
@@ -54,7 +58,13 @@ def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, d
         for width in widths
         for size in (sizes.layers[-1].model_copy(update={"heads": count, "ffn": count}) for count in counts)
     ]
+    halves = can_shrink_heads(sizes) and sizes.head_size > 1
+    if halves:
+        halved, size = sizes.model_copy(update={"head_size": sizes.head_size // 2}), sizes.layers[-1]
+        block = Attention(halved, size.model_copy(update={"heads": most_heads}))
+        graphs.append(_block_graph(block, tokens, False, Scheme(activation)))
     cpu, block_times, encoding = device.call(time_graphs, graphs, checkpoint.interface.tokenizer_json, typical)
+    halved_ms = block_times.pop() if halves else None
     corners = {
         name: Corners(widths=widths, units=counts, ms=times.tolist())
         for (name, (_, counts, _, _)), times in zip(kinds.items(), np.reshape(block_times, (-1, 2, 2)).round(5))
@@ -62,7 +72,15 @@ def time_blocks(checkpoint: Checkpoint, texts: list[Text], settings: Quantize, d
     # The embeddings and the head together take about as long as the smallest block.
     fixed = round(encoding + corners["feed_forward"].ms[0][0], 5)
     corners = {f"last_{name}": corners[name] for name in ("attention", "feed_forward")} | corners
-    return LatencyTable(cpu=cpu, tokens=tokens, fixed_ms=fixed, **corners)
+    halved_head = None if halved_ms is None else _halved_head(corners["attention"], halved_ms, sizes.head_size)
+    return LatencyTable(cpu=cpu, tokens=tokens, fixed_ms=fixed, halved_head=halved_head, **corners)
+
+
+def _halved_head(whole: Corners, halved_ms: float, size: int) -> HalvedHead:
+    """`halved_ms` is the time of the largest block, with heads of half the size."""
+    most, none = whole.ms[1][1], whole.with_units_at(0).ms[1][1]
+    share = np.clip((halved_ms - none) / max(most - none, 1e-9), *HALVED_SHARES)
+    return HalvedHead(size=size, share=round(float(share), 3))
 
 
 def _block_graph(block: Block, tokens: int, first_token_only: bool, scheme: Scheme) -> tuple[bytes, Arrays]:

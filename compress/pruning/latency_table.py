@@ -30,6 +30,22 @@ class Corners(Strict):
     def times(self, factor: float) -> Corners:
         return self.model_copy(update={"ms": (factor * np.array(self.ms)).tolist()})
 
+    def with_units_at(self, share: float) -> Corners:
+        """Return the corners if each unit took this share of its time. What the block itself takes stays."""
+        ms = np.array(self.ms)
+        per_unit = np.maximum(ms[:, 1:] - ms[:, :1], 0) / max(self.units[1] - self.units[0], 1)
+        return self.model_copy(update={"ms": (ms - (1 - share) * per_unit * self.units).tolist()})
+
+
+class HalvedHead(Strict):
+    size: PositiveInt
+    """Of the whole head."""
+    share: float
+    """Of the whole head's time. It is over a half, since the softmax takes as long as before."""
+
+    def share_at(self, size: int) -> float:
+        return 1 - 2 * (1 - self.share) * (1 - size / self.size)
+
 
 class LatencyTable(Strict):
     cpu: str
@@ -43,6 +59,8 @@ class LatencyTable(Strict):
     cross_attention: Corners | None = None
     encoder_attention: Corners | None = None
     encoder_feed_forward: Corners | None = None
+    halved_head: HalvedHead | None = None
+    """Without it, a head of any size is priced as the original's."""
 
     def suits(self, architecture: Architecture) -> bool:
         return self.attention.widths[1] == architecture.hidden and bool(self.cross_attention) == bool(
@@ -51,12 +69,14 @@ class LatencyTable(Strict):
 
     def blocks(self, architecture: Architecture) -> list[Corners]:
         encoder = [self.encoder_attention, self.encoder_feed_forward] * len(getattr(architecture.encoder, "layers", ()))
+        per_head = 1 if self.halved_head is None else self.halved_head.share_at(architecture.head_size)
+        attention, last_attention = (x.with_units_at(per_head) for x in (self.attention, self.last_attention))
         own, share = [], 1.0
         for count, layer in enumerate(architecture.layers, 1):
             share = share if layer.tokens is None else layer.tokens / architecture.positions
             if count < len(architecture.layers):
-                own += [self.attention.times(share), self.cross_attention, self.feed_forward.times(share)]
-        last = [self.last_attention.times(share), self.cross_attention, self.last_feed_forward]
+                own += [attention.times(share), self.cross_attention, self.feed_forward.times(share)]
+        last = [last_attention.times(share), self.cross_attention, self.last_feed_forward]
         return list(filter(None, [*encoder, *own, *last]))
 
     def model_ms(self, architecture: Architecture, width: int | None = None) -> float:
@@ -68,7 +88,7 @@ class LatencyTable(Strict):
 
 class StoredTable(Strict):
     format: Literal["compress-latency-table"] = "compress-latency-table"
-    format_version: int = 2
+    format_version: int = 3
     table: LatencyTable
 
 

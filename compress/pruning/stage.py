@@ -6,42 +6,78 @@ from collections.abc import Sequence
 import numpy as np
 
 from compress.model.architecture import Architecture
+from compress.model.blocks import FeedForward
 from compress.model.building import copy, rebuild
 from compress.model.recording import Batch
 from compress.model.transformer import Transformer
 from compress.pruning.allocation import allocate
+from compress.pruning.heads import shrink_heads
 from compress.pruning.latency_table import LatencyTable
+from compress.pruning.refitting import refitted
 from compress.pruning.sparsity import sparsify
 from compress.pruning.statistics import measure
-from compress.pruning.tokens import merged_like, with_merging
+from compress.pruning.tokens import can_merge, merged_like, with_merging
+from compress.pruning.trials import Trial
 from compress.pruning.units import Ranking, keep_units, rank
 from compress.pruning.width import choose_basis, narrow
 from compress.settings import Prune
 
+# A speed-up tries heads of half the size too, unless they would be smaller than this.
+SMALLEST_HALF = 32
+# One batch in this many judges between ways to prune, and is kept from refitting.
+TRIAL_EVERY = 4
+
 
 def prune(
-    model: Transformer, batches: Sequence[Batch], settings: Prune, original: Architecture, table: LatencyTable | None
+    model: Transformer,
+    batches: Sequence[Batch],
+    settings: Prune,
+    original: Architecture,
+    table: LatencyTable | None,
+    reference: Transformer | None = None,
 ) -> Transformer:
-    """Fractions and speed-ups are relative to `original`, so that a series of stages can approach one aim."""
+    """Fractions and speed-ups are relative to `original`, so that a series of stages can approach one aim.
+
+    What is left is refitted to the model itself, or to a `reference` of its width that it was pruned from.
+    """
     sparsity = settings.sparsity or model.architecture.sparsity
     sizes = model.architecture if settings.merge is None else with_merging(model.architecture, settings.merge)
     width = min(settings.hidden or sizes.hidden, sizes.hidden)
     ms = table.model_ms(original) / settings.speedup if table and settings.speedup else math.inf
     model, is_too_slow = merged_like(model, None), table is not None and table.model_ms(sizes) > ms
-    if is_too_slow or any(aim is not None for aim in (settings.heads, settings.ffn, settings.hidden)):
-        statistics = measure(model, batches)
-        rankings = [rank(block, entry) for block, entry in zip(model.blocks, statistics[1:])]
+
+    def cut(head_size: int) -> Transformer:
+        smaller, seen = shrink_heads(copy(model), statistics, head_size)
+        rankings = [ranked.get(index) or rank(block, seen[index + 1]) for index, block in enumerate(smaller.blocks)]
         rankings = _within_fractions(rankings, settings, sizes, original)
         if table and is_too_slow:
-            rankings = _within_time(rankings, table, sizes, width, ms)
-        model = copy(model)
-        for block, ranking, entry in zip(model.blocks, rankings, statistics[1:]):
+            rankings = _within_time(rankings, table, sizes.model_copy(update={"head_size": head_size}), width, ms)
+        for block, ranking, entry in zip(smaller.blocks, rankings, seen[1:]):
             keep_units(block, ranking.best(ranking.kept[0]), entry)
-        model = rebuild(model)
+        return rebuild(smaller)
+
+    if is_too_slow or any(x is not None for x in (settings.heads, settings.ffn, settings.hidden, settings.head_size)):
+        statistics, reference = measure(model, batches), merged_like(reference or model, None)
+        ranked = {n: rank(x, statistics[n + 1]) for n, x in enumerate(model.blocks) if isinstance(x, FeedForward)}
+        trial = Trial(reference, batches[1::TRIAL_EVERY])
+        model = trial.best(*map(cut, _head_sizes(settings, sizes, original, table if is_too_slow else None)))
         if width < sizes.hidden:
             model = narrow(model, choose_basis(model, statistics, width), batches)
+        elif not sizes.is_causal:
+            others = [index for index in range(len(batches)) if index % TRIAL_EVERY != 1]
+            weights = [entry.token_weights(others) for entry in statistics[1:]]
+            model = trial.best(model, refitted(model, reference, [batches[index] for index in others], weights))
     # Refitting fills in zeros, so a sparse model is made sparse again.
     return merged_like(model if sparsity is None else sparsify(model, batches, sparsity), sizes)
+
+
+def _head_sizes(settings: Prune, model: Architecture, original: Architecture, table: LatencyTable | None) -> list[int]:
+    """An image's heads stay whole, since its tokens are merged by their keys."""
+    if settings.head_size:
+        return [min(settings.head_size, model.head_size)]
+    half, is_priced = original.head_size // 2, table is not None and table.halved_head is not None
+    can_halve = is_priced and SMALLEST_HALF <= half < model.head_size and not can_merge(model)
+    return [model.head_size, half] if can_halve else [model.head_size]
 
 
 def _within_fractions(

@@ -1,6 +1,6 @@
 """What flows through each block on sample text, and how much the logits depend on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -18,6 +18,8 @@ from compress.pruning.algebra import Moments
 PROBE_TEMPERATURE = 2
 # Each token counts by how much the outputs depend on it, plus this share of the mean.
 LEAST_WEIGHT = 0.1
+# In refitting it is more, since there a token also has to suit the blocks that follow.
+REFITTING_WEIGHT = 0.3
 
 
 class Sensitivity:
@@ -48,6 +50,12 @@ class Statistics:
     state: Moments = field(default_factory=lambda: Moments(fast=True))
     """The norm's output."""
     after_norm: Sensitivity = field(default_factory=Sensitivity)
+    importances: list[Tensor] = field(default_factory=list)
+    """For each batch, how much the logits depend on each of its tokens, before the norm."""
+
+    def token_weights(self, batches: Iterable[int]) -> Tensor:
+        importances = torch.cat([self.importances[index] for index in batches])
+        return importances / importances.mean() + REFITTING_WEIGHT
 
 
 def measure(model: Transformer, batches: Sequence[Batch], inner: bool = True) -> list[Statistics]:
@@ -66,8 +74,8 @@ def measure(model: Transformer, batches: Sequence[Batch], inner: bool = True) ->
             entry.state.add(real_tokens(state, batch, step in of_source))
         for block, entry, gradient in zip(model.blocks, statistics[1:], gradients[len(states) :]):
             entry.before_norm.add(gradient := real_tokens(gradient, batch, block in of_source))
+            entry.importances.append(lengths := gradient.float().norm(dim=-1) + 1e-20)
             if block.output in outputs:
-                lengths = gradient.float().norm(dim=-1) + 1e-20
                 units = real_tokens(calls[block.output].input, batch, block in of_source)
                 entry.inner.add(units, lengths + LEAST_WEIGHT * lengths.mean())
     return statistics

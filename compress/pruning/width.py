@@ -4,21 +4,19 @@ The stream is rotated onto the directions that both vary and matter to the logit
 refitted in turn to what the wide model computed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from compress.errors import InputError
-from compress.hardware import autocast
-from compress.model import kernels
 from compress.model.architecture import Architecture
-from compress.model.blocks import Context, State
 from compress.model.building import build, set_weights
-from compress.model.recording import Batch, real_tokens, recording
+from compress.model.recording import Batch, real_tokens
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import damped, leading_directions, regress, square_root
+from compress.pruning.refitting import Abreast
 from compress.pruning.statistics import Statistics
 
 # One channel in this many is an outlier that keeps its own axis.
@@ -69,44 +67,19 @@ def choose_basis(model: Transformer, statistics: Sequence[Statistics], width: in
 def narrow(wide: Transformer, basis: Tensor, batches: Sequence[Batch]) -> Transformer:
     wide = _with_a_reader(wide)
     model = _rotated(wide, basis)
-    contexts = [Context(kernels.padding_bias(batch["attention_mask"], torch.float32)) for batch in batches]
-    inputs = [(batch["input_ids"], batch.get("token_type_ids")) for batch in batches]
-
-    def tokens(tensors: Iterable[Tensor]) -> Tensor:
-        return torch.cat([real_tokens(x, batch) for x, batch in zip(tensors, batches)]).float()
-
-    def normed(states: Sequence[State]) -> Tensor:
-        return tokens(state.normed for state in states)
-
-    # Both models advance one block at a time, so memory holds one block's states.
-    wide_x = [wide.embeddings(*ids) for ids in inputs]
     if model.embeddings.widen is None:
-        _refit_norm(
-            model.embeddings.norm, tokens(model.embeddings.summed(*ids) for ids in inputs), normed(wide_x) @ basis
-        )
-    x = [model.embeddings(*ids) for ids in inputs]
+        inputs = [(batch, (batch["input_ids"], batch.get("token_type_ids"))) for batch in batches]
+        sums = torch.cat([real_tokens(model.embeddings.summed(*ids), batch) for batch, ids in inputs])
+        wanted = torch.cat([real_tokens(wide.embeddings(*ids).normed, batch) for batch, ids in inputs])
+        _refit_norm(model.embeddings.norm, sums, wanted @ basis)
+    both = Abreast(model, wide, batches, basis)
     for block, wide_block in zip(model.blocks, wide.blocks):
-        _refit_readers(block.readers, wide_block.readers, normed(x), normed(wide_x), basis)
-        wide_sums = []
-        for index, context in enumerate(contexts):
-            with recording([wide_block.norm]) as calls, autocast("auto", basis.device):
-                wide_x[index] = wide_block(wide_x[index], context)
-            wide_sums.append(calls[wide_block.norm].input)
-        residuals = [block.needed(state.residual) for state in x]
-        wanted = tokens(wide_sums) @ basis - tokens(residuals)
-        if block.units:
-            with autocast("auto", basis.device):
-                inner = [block.inner(state.normed, context) for state, context in zip(x, contexts)]
-            set_weights(block.output, *regress(tokens(inner), wanted, block.output.weight, WRITER_DAMPING))
-            with autocast("auto", basis.device):
-                sums = [residual + block.output(state) for residual, state in zip(residuals, inner)]
-        else:
-            block.output.bias.copy_(wanted.mean(0))
-            sums = [residual + block.output.bias for residual in residuals]
-        _refit_norm(block.norm, tokens(sums), normed(wide_x) @ basis)
-        x = [block.close(summed) for summed in sums]
+        _refit_readers(block.readers, wide_block.readers, both.normed(both.ours), both.normed(both.theirs), basis)
+        summed = both.refit_output(block, wide_block, _fit_writer)
+        _refit_norm(block.norm, both.tokens(summed), both.normed(both.theirs) @ basis)
+        both.close(block, summed)
     assert model.head.reader is not None and wide.head.reader is not None
-    _refit_readers([model.head.reader], [wide.head.reader], normed(x), normed(wide_x), basis)
+    _refit_readers([model.head.reader], [wide.head.reader], both.normed(both.ours), both.normed(both.theirs), basis)
     return model
 
 
@@ -141,6 +114,11 @@ def _rotated(wide: Transformer, basis: Tensor) -> Transformer:
         elif owner in readers and weight.ndim == 2:
             weights[name] = weight @ basis
     return build(wide.architecture.model_copy(update={"hidden": basis.shape[1]}), weights)
+
+
+def _fit_writer(x: Tensor, errors: Tensor) -> tuple[Tensor, Tensor]:
+    weight = errors.new_zeros(errors.shape[1], x.shape[1])
+    return regress(x, errors, weight, WRITER_DAMPING) if x.shape[1] else (weight, errors.mean(0))
 
 
 def _refit_readers(

@@ -11,7 +11,7 @@ from compress.choices import OutputKind
 from compress.exporting.graphs import start
 from compress.quantization.blockwise import Blocks
 from compress.quantization.calibration import Choice, Fallback, calibrate
-from compress.quantization.rewriting import Filters, convolutions, rewrite
+from compress.quantization.rewriting import Filters, TableBits, convolutions, rewrite
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
 from compress.quantization.sites import CHECKED_ROWS, Probe, find_sites, only
 from compress.quantization.straying import straying
@@ -21,6 +21,8 @@ from edge_runtime.graph import Arrays
 UNSEEN_EVERY = 4
 # Convolutions are stored as integers only if that alone uses at most this share of the tolerance.
 FILTERS_SHARE = 0.7
+# Four-bit words move the outputs about twice as far as is otherwise tolerated, and a tenth as far as pruning does.
+FOUR_BIT_WORDS_SHARE = 4
 FINER_SHARES = (0.1, 0.25, 0.5, 0.75)
 # To learn where rounding does harm, the sites are rounded in this many runs of neighbours, each alone, on a few rows.
 HARM_GROUPS, HARM_ROWS = 12, 3
@@ -32,7 +34,7 @@ class Plan:
     """Every site, the worst first."""
     in_float: int
     """How many of the worst sites stay in float."""
-    tables: bool = True
+    tables: TableBits = 8
     four_bits: Mapping[str, Blocks] = field(default_factory=dict)
     """Matrices that have been rounded further, whatever their site's scheme."""
     filters: Filters = None
@@ -88,20 +90,24 @@ def plan_quantization(
         return all(strayed <= share for strayed in strayings(plan))
 
     def harm(some: Sequence[Choice]) -> float:
-        return next(strayings(Plan(list(some), 0, tables=False), HARM_ROWS))
+        return next(strayings(Plan(list(some), 0, tables=None), HARM_ROWS))
 
     def worst_first() -> list[Choice]:
         """A site's own error is a poor guide to its harm, but measuring that is too slow for a search's candidates."""
         return _by_harm(in_order, harm) if fallback == "float arithmetic" and settings.is_dynamic else choices
 
-    untouched = Plan(choices, len(choices), tables=False)
+    def with_fewest_word_bits(plan: Plan) -> Plan:
+        smaller = replace(plan, tables=plan.tables and settings.word_bits)
+        return smaller if smaller.tables == 4 and next(strayings(smaller)) <= FOUR_BIT_WORDS_SHARE else plan
+
+    untouched = Plan(choices, len(choices), tables=None)
     filters: Filters = None
     if kind != "tokens" and any(convolutions(graph)):
         filters = "int8" if is_close(replace(untouched, filters="int8"), FILTERS_SHARE) else "fp16"
     for plan in chain(_ever_finer(choices, worst_first), [untouched]):
         is_finest = not any(choice.finer for choice in plan.choices)
         if is_close(plan := replace(plan, filters=filters), settings.float_above if is_finest else 1):
-            return plan
+            return with_fewest_word_bits(plan)
     return untouched
 
 

@@ -13,10 +13,13 @@ from compress.quantization.rounding import round_to_integers
 from compress.quantization.schemes import AnyScheme, PerToken, Scheme
 from compress.quantization.shortlist import Shortlist
 from compress.quantization.sites import SMALLEST_MATRIX, matrix_of, products
+from compress.quantization.word_tables import look_up_in_four_bits
 
 # Position and segment tables are no larger than this, and are too small to be worth rounding.
 SMALLEST_TABLE_ROWS = 515
 
+TableBits = Literal[4, 8] | None
+"""Without any, tables stay in float. One that a product shares has eight at least."""
 Filters = Literal["int8", "fp16"] | None
 """How convolutions' weights are stored. They are float again once loaded, so this saves space and not time."""
 
@@ -24,7 +27,7 @@ Filters = Literal["int8", "fp16"] | None
 def rewrite(
     original: ir.Model,
     schemes: Mapping[str, AnyScheme],
-    tables: bool = True,
+    tables: TableBits = 8,
     rounded: Mapping[str, Blocks] | None = None,
     filters: Filters = None,
 ) -> ir.Model:
@@ -41,7 +44,7 @@ def rewrite(
             if isinstance(scheme, Shortlist):
                 _look_words_up_in(scheme, graph, name)
     if tables:
-        _rewrite_tables(graph)
+        _rewrite_tables(graph, tables)
     if filters:
         _store_filters(graph, filters)
     pack_projections(graph)
@@ -59,16 +62,19 @@ def _look_words_up_in(shortlist: Shortlist, graph: ir.Model, name: str) -> None:
         graph.graph.remove(lookup, safe=True)
 
 
-def _rewrite_tables(graph: ir.Model) -> None:
+def _rewrite_tables(graph: ir.Model, bits: TableBits) -> None:
     for node in [node for node in graph.graph if node.op_type == "Gather"]:
         (weight, ids), axis = node.inputs, node.attributes.get_int("axis", 0)
-        table = matrix_of(weight)
+        table, edit = matrix_of(weight), Editor(graph, node)
         if weight is None or ids is None or table is None or ids.name == "positions":
             continue
-        if axis in (0, 1) and table.shape[axis] >= SMALLEST_TABLE_ROWS:
+        if axis not in (0, 1) or table.shape[axis] < SMALLEST_TABLE_ROWS:
+            continue
+        if bits == 4 and axis == 0 and ids.name == "input_ids" and table.shape[1] % 2 == 0:
+            edit.replace_with(look_up_in_four_bits(edit, ids, str(weight.name), table))
+        else:
             # A table whose words are columns is tied to a product, and shares its integers.
             integers, scale = Scheme(PerToken()).integer_weights(table) if axis else round_to_integers(table, axis=1)
-            edit = Editor(graph, node)
             rows = edit.node("Gather", edit.constant(f"{weight.name}.int8", integers), ids, axis=axis)
             steps = edit.node("Gather", edit.constant(f"{weight.name}.scale", scale), ids)
             edit.replace_with(edit.node("Mul", edit.node("Cast", rows, to=ir.DataType.FLOAT), steps))

@@ -3,6 +3,8 @@
 Every choice follows from the job's saved state, so an interrupted search simply goes on.
 """
 
+import math
+
 from compress.measure.verdict import SECOND_METRIC_ALLOWANCE
 from compress.pruning.tokens import can_merge
 from compress.results import Candidate
@@ -40,8 +42,8 @@ WIDTH_POWER, SMALLEST_NARROWING = 0.7, 2
 TIGHT_WIDTH, TIGHT_SPEEDUP = 256, 4
 # The time left is also counted in tokens that the teacher could read. With this few, training wins nothing back.
 FUTILE_TOKENS = 1e6
-# Narrowing is mended only with this many, or if this speed-up is in reach.
-MENDING_TOKENS, EASY_SPEEDUP = 3e6, 6
+# Narrowing is mended only with this many. From this speed-up on it loses less than thinning does, even untrained.
+MENDING_TOKENS, EASY_SPEEDUP = 3e6, 3.5
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
 # Judging more tokens than this takes longer, and pruning does not.
 PRUNING_PER_JUDGING, USUAL_JUDGED_TOKENS = 4, 50_000
@@ -184,9 +186,15 @@ def _next_cut(job: Job, left: float) -> Prune | None:
         factor = min(_reach(job, left) ** FIRST_CUT_POWER, LARGEST_CUT)
     else:
         factor = min(_reach(job, left) ** LATER_CUT_POWER, LARGEST_CUT) if state.candidates[-1].passed else 1
-    if factor < SMALLEST_CUT:
+    if (factor := min(factor, _short_of_failure(job) ** 0.5)) < SMALLEST_CUT:
         return None
     return _cut_to(job, min(_speedup(job) * factor, _fastest_possible(job)), _speedup(job) * _reach(job, left))
+
+
+def _short_of_failure(job: Job) -> float:
+    """How many times faster than this model the slowest is that has been given up."""
+    ms = job.latency_table.model_ms(job.student.model.architecture)
+    return min((ms / c.table_ms for c in job.state.abandoned if not c.passed and c.table_ms < ms), default=math.inf)
 
 
 def _likely_probe_seconds(job: Job) -> float:
@@ -220,7 +228,9 @@ def _cut_to(job: Job, speedup: float, in_reach: float) -> Prune:
         or (in_reach < EASY_SPEEDUP and job.teacher_tokens_per_second * job.clock.left < MENDING_TOKENS)
     ):
         return aim
-    overshoots = table.model_ms(original) / table.model_ms(current, width) > max(SMALLEST_CUT * speedup, in_reach)
+    narrowed = table.model_ms(original) / table.model_ms(current, width)
+    # Most of narrowing's loss is the same at any speed, so where it is easy, a slower start would save little.
+    overshoots = narrowed > max(SMALLEST_CUT * speedup, in_reach * (LARGEST_CUT if in_reach >= EASY_SPEEDUP else 1))
     if overshoots and job.state.steps_done:
         return aim
     return aim.model_copy(update={"hidden": width, "afresh": overshoots})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from compress.model.building import block_weights, count_parameters
+from compress.model.building import block_weights
 from compress.model.checkpoint import Checkpoint
 from compress.pruning.width import can_narrow
 from compress.results import Candidate
@@ -13,6 +13,7 @@ from compress.settings import Prune
 
 # Sizes and timings are predicted, so each aim stays this far inside its limit.
 SIZE_MARGIN, LATENCY_MARGIN = 0.99, 0.93
+BYTES_PER_WEIGHT = 1.01
 NARROWINGS = (1, 2, 3, 4, 6, 8)
 # Below this share of the heads and neurons, a narrower state costs less than a further cut. Vectors need their width.
 BALANCED_SHARE, VECTOR_SHARE = 0.45, 0.1
@@ -50,7 +51,10 @@ def _aim(job: Job, model: Checkpoint, measured: Candidate) -> Prune | None:
     sizes, original, recipe = model.model.architecture, job.teacher.model.architecture, job.recipe
     shares: dict[str, Callable[[int], float]] = {}
     if recipe.max_size is not None and measured.size_mb > recipe.max_size:
-        shares["size"] = _share_within(SIZE_MARGIN * recipe.max_size * 1e6, model, measured.size_mb * 1e6)
+        # The original's words have eight bits, and a pruned model's have four.
+        halved = model is job.teacher and job.quantization.word_bits == 4 and not sizes.scores_words
+        size = measured.size_mb * 1e6 - halved * (not sizes.has_features) * sizes.vocabulary * sizes.word_size / 2
+        shares["size"] = _share_within(SIZE_MARGIN * recipe.max_size * 1e6, model, size)
     speedup = None
     if recipe.max_latency is not None and measured.latency_ms is not None and measured.latency_ms > recipe.max_latency:
         table = job.latency_table
@@ -71,7 +75,7 @@ def _share_within(limit: float, model: Checkpoint, size: float) -> Callable[[int
     """Return, for any width, the share of the blocks' weights that fits in `limit` bytes."""
     tokenizer = len(model.interface.tokenizer_json.encode())
     # Nearly all else is a row of the hidden width. Float rows, such as the positions, count among the tables.
-    blocks = block_weights(model.model) * min((size - tokenizer) / count_parameters(model.model), 1.02)
+    blocks = block_weights(model.model) * BYTES_PER_WEIGHT
     tables = size - tokenizer - blocks
     hidden = model.model.architecture.hidden
     return lambda width: ((limit - tokenizer) * hidden / width - tables) / max(blocks, 1)

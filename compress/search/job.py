@@ -29,6 +29,7 @@ from compress.model.checkpoint import Checkpoint, load_checkpoint
 from compress.model.recording import Batch
 from compress.model.transformer import Transformer
 from compress.progress import Clock, log
+from compress.pruning.heads import check_head_size
 from compress.pruning.latency import time_blocks
 from compress.pruning.latency_table import LatencyTable
 from compress.pruning.stage import prune
@@ -109,8 +110,9 @@ class Job:
         return Quantize(method=method, target=self.recipe.target, rows=int(np.clip(rows, *CALIBRATION_ROWS)))
 
     def quantizing_pruned(self) -> Quantize:
-        settings = self.quantizing("dynamic" if self.teacher.interface.writes else "mixed")
-        return settings.model_copy(update={"float_above": PRUNED_FLOAT_ABOVE})
+        writes = self.teacher.interface.writes
+        settings = self.quantizing("dynamic" if writes else "mixed")
+        return settings.model_copy(update={"float_above": PRUNED_FLOAT_ABOVE, "word_bits": 8 if writes else 4})
 
     def mean_length(self, examples: Examples) -> float:
         rows = self.teacher.interface.encoder.encode(self.task.inputs(examples.sample(256)))
@@ -146,6 +148,7 @@ class Job:
     def check_aim(self, aim: Prune) -> None:
         original = self.teacher.model.architecture
         check_width(original, aim.hidden)
+        check_head_size(original, aim.head_size)
         if aim.speedup is not None:
             limit = self.latency_table.model_ms(original) / self.latency_table.fixed_ms
             if aim.speedup > limit:
@@ -159,8 +162,14 @@ class Job:
         aims |= {"sparsity": settings.sparsity.fraction} if settings.sparsity else {}
         self._begin("Pruning: " + ", ".join(f"{aim} {value:.3g}" for aim, value in aims.items()))
         self.student = self.teacher if settings.afresh else self.student
-        model = prune(self.student.model, self.sample(settings.tokens), settings, original, table)
+        model = prune(self.student.model, self.sample(settings.tokens), settings, original, table, self._reference())
         self._finish(settings, self.student.with_model(model))
+
+    def _reference(self) -> Transformer:
+        """Until the student is trained or narrowed, its states are meant to be the teacher's."""
+        is_only_pruned = all(isinstance(record.stage, Prune) for record in self.state.history)
+        is_as_wide = self.student.model.architecture.hidden == self.teacher.model.architecture.hidden
+        return (self.teacher if is_only_pruned and is_as_wide else self.student).model
 
     def distill(self, steps: float = math.inf, until: float = math.inf, lessons: int | None = None) -> None:
         """Train for so many steps, or until the clock reads `until`."""

@@ -24,6 +24,7 @@ def prune(
     heads: float | None = None,
     ffn: float | None = None,
     hidden: int | None = None,
+    head_size: int | None = None,
     merge: float | None = None,
     sparsity: float | None = None,
     pattern: Pattern | None = None,
@@ -42,7 +43,8 @@ def prune(
         raise InputError("--speedup is priced by a CPU's kernels. For a GPU, give --heads, --ffn or --hidden.")
     fraction = 0.5 if sparsity is None and pattern == "2:4" else sparsity or None
     zeros = given({"fraction": fraction, "pattern": pattern}) or None
-    aims = given({"speedup": speedup, "heads": heads, "ffn": ffn, "hidden": hidden, "merge": merge, "sparsity": zeros})
+    sizes = {"heads": heads, "ffn": ffn, "hidden": hidden, "head_size": head_size}
+    aims = given({"speedup": speedup, **sizes, "merge": merge, "sparsity": zeros})
     with checking("Pruning"):
         aim = Prune.model_validate(aims) if aims or recipe.languages is None else None
     check_exists(data, eval)

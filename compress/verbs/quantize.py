@@ -27,6 +27,7 @@ def quantize(
     calibration: Calibration | None = None,
     rows: int | None = None,
     smoothing: float | None = None,
+    word_bits: int | None = None,
     budget: Duration | None = None,
     steps: int | None = None,
     eval: Data | None = None,
@@ -38,7 +39,7 @@ def quantize(
     clock, recipe, output = start_clock(budget, steps), recipe_from(options), Output(out, overwrite)
     with checking("Quantizing"):
         tuning = given({"calibration": calibration, "rows": rows, "smoothing": smoothing, "steps": steps})
-        tuning |= given({"learning_rate": options.get("learning_rate")})
+        tuning |= given({"word_bits": word_bits, "learning_rate": options.get("learning_rate")})
         settings = Quantize(method=method, target=target, **tuning)
     if data is None and options.get("example_inputs") is None and not settings.is_dynamic:
         raise InputError(f"--method {method} needs --data, to measure the activations' ranges on.")

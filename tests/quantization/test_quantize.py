@@ -16,13 +16,14 @@ from compress.exporting.graphs import start
 from compress.exporting.tracing import to_onnx
 from compress.measure.footprint import folder_bytes
 from compress.model.building import rebuild
-from compress.quantization import stage, straying
+from compress.quantization import guarded, stage, straying
 from compress.quantization.blockwise import StoredOnly
 from compress.quantization.calibration import entropy_bins, percentile_bins
 from compress.quantization.guarded import plan_quantization
 from compress.quantization.rounding import relative_error, round_to_integers
 from compress.quantization.schemes import PerToken, Scheme
 from compress.quantization.simulation import simulate
+from compress.quantization.word_tables import round_rows
 from compress.settings import Quantize
 
 TEXTS = [row["text"] for row in toys.rows(100, 7)]
@@ -158,3 +159,21 @@ def test_the_site_that_does_the_harm_gets_float_arithmetic_though_its_own_error_
     rows = [{f"x{n}": random.standard_normal((8, 64), "f") for n in range(8)} for _ in range(8)]
     plan = plan_quantization(ir.from_proto(graph), rows, Quantize(), "tensors", "float arithmetic")
     assert {name: isinstance(x, StoredOnly) for name, x in plan.schemes.items()} == {f"x{n}": n == 0 for n in range(8)}
+
+
+@given(arrays(np.float32, (5, 8), elements=st.floats(-100, 100, width=32).map(lambda x: np.float32(round(x, 3)))))
+def test_a_row_in_four_bits_is_no_worse_than_by_its_full_range(table):
+    integers, steps = round_rows(table)
+    assert integers.max() < 16
+    errors = np.square((integers - np.float32(8)) * steps - table).sum(1)
+    assert (errors <= 8 * np.square(np.abs(table).max(1) / 8) + 1e-9).all()
+
+
+def test_four_bit_words_halve_the_table_unless_the_outputs_stray(monkeypatch, float_bundle, bundle, tmp_path):
+    table_bytes = len(toys.VOCABULARY) * 64
+    small = compress.quantize(float_bundle, word_bits=4, out=tmp_path / "small").path
+    assert folder_bytes(bundle) - folder_bytes(small) > 0.4 * table_bytes
+    assert logit_error(logits(small), logits(float_bundle)) < 0.05
+    monkeypatch.setattr(guarded, "FOUR_BIT_WORDS_SHARE", 0)
+    kept = compress.quantize(float_bundle, word_bits=4, out=tmp_path / "kept").path
+    assert (kept / "model.onnx").read_bytes() == (bundle / "model.onnx").read_bytes()

@@ -120,6 +120,16 @@ def test_a_cut_that_was_too_deep_is_halved(steady_clock, monkeypatch, model, tra
     assert [stage.get("hidden") for stage in result.stages if stage["stage"] == "prune"][:2] == [None, None]
 
 
+@pytest.mark.slow
+def test_a_size_that_was_given_up_is_not_tried_again(steady_clock, monkeypatch, model, train, tmp_path):
+    dictate(monkeypatch, lambda candidate: losing(0.01 if candidate.name == "INT8" or speedup(candidate) < 1.7 else 4))
+    result = compress.run(model, train, budget="60s", set=[FIXED_TABLE], out=tmp_path / "out")
+    probe, *later = sorted((c for c in result.candidates if c.stages), key=lambda c: "2.0x after 0 steps" not in c.name)
+    assert probe.abandoned
+    assert len({candidate.table_ms for candidate in later}) > 1
+    assert min(candidate.table_ms for candidate in later) > probe.table_ms
+
+
 def stage_after_the_probe(monkeypatch, model, train, out, bound, products_per_second):
     """Every candidate passes, each a little better than the last, so that the search's last one is chosen."""
     bounds = (bound * 0.999**n for n in itertools.count())
