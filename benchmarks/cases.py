@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.encoders import MODEL
+
 
 @dataclass(frozen=True)
 class Case:
@@ -16,6 +18,7 @@ class Case:
     limits: str
     elsewhere: str | None = None
     """A set from another source, to judge the result on too."""
+    is_fine_tuned_here: bool = False
 
     def files(self, data: Path, work: Path) -> dict[str, Path]:
         work.mkdir(parents=True, exist_ok=True)
@@ -32,6 +35,10 @@ class Case:
 def _by_document(conll: str) -> list[str]:
     documents = [f"-DOCSTART-{document}" for document in conll.split("-DOCSTART-")[1:]]
     return ["".join(documents[half::2]) for half in range(2)]
+
+
+def _by_sentence(conll: str) -> list[str]:
+    return ["\n\n".join(conll.strip().split("\n\n")[half::2]) for half in range(2)]
 
 
 def _by_article(squad: str) -> list[str]:
@@ -58,4 +65,13 @@ CASES = {
     "embeddings": Case("sentence-transformers/all-MiniLM-L12-v2", *_STSB, "--budget 15m"),
     "reranking": Case("cross-encoder/ms-marco-MiniLM-L6-v2", *_SQUAD, "--budget 15m", elsewhere="wikiqa/dev.tsv"),
     "images": Case("google/vit-base-patch16-224", *_IMAGENET, "--budget 30m --max-drop 1.5"),
+}
+SENTIMENT = Case(MODEL, "sst2/train.tsv", "sst2/dev.tsv", _by_row, "--budget 60m")
+_BASE = "sentence-transformers/all-MiniLM-L6-v2"
+FINE_TUNED = {
+    name: Case(_BASE, *sets, "--budget 15m", is_fine_tuned_here=True)
+    for name, sets in {
+        "paraphrases": ("mrpc/train.tsv", "mrpc/dev.tsv", _by_row),
+        "rare-entities": ("wnut17/train.conll", "wnut17/dev.conll", _by_sentence),
+    }.items()
 }

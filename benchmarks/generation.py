@@ -14,17 +14,24 @@ import compress
 import edge_runtime
 from benchmarks.chains import build
 from benchmarks.peers.environment import among_peers
+from compress.folders import REPORT_FILE
 from compress.measure.footprint import folder_bytes
 from compress.reporting.terminal import table
+from compress.results import Report
 
 PARTS = ("scores", "equality", "race")
+TRAINING_PAIRS = 2000
 
 Rows = list[dict[str, Any]]
 
 
-def _news(data: Path) -> Rows:
+def _all_news(data: Path) -> Rows:
     sides = ((data / f"wmt_en_de/newstest2013.{side}").read_text(encoding="utf-8").split("\n") for side in ("en", "de"))
-    return [{"source": source, "target": target} for source, target in zip(*sides) if source][2000:]
+    return [{"source": source, "target": target} for source, target in zip(*sides) if source]
+
+
+def _news(data: Path) -> Rows:
+    return _all_news(data)[TRAINING_PAIRS:]
 
 
 def _wiki(data: Path) -> Rows:
@@ -119,6 +126,29 @@ def race(case: Case, data: Path, work: Path, llama_cpp: Path | None) -> Any:
     return among_peers(
         work.parent / "venv", "writing", model=case.model, work=work / "peer", ours=ours, loads=loads, scored=scored
     )
+
+
+def search(case: Case, data: Path, work: Path) -> Rows:
+    """Race what `run` makes of a translator, and its plain INT8. Their scores are those of `run`'s own report."""
+    work.mkdir(parents=True, exist_ok=True)
+    files, pairs = {name: work / f"{name}.jsonl" for name in ("train", "dev")}, _all_news(data)
+    for file, rows in zip(files.values(), (pairs[:TRAINING_PAIRS], pairs[TRAINING_PAIRS:])):
+        file.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    command = f"run --prefix '{case.prefix}' --data {{train}} --eval {{dev}} --budget 30m"
+    found, _ = build(case.model, [command], work / "run", files)
+    ours, texts = [bundles(case, work)["dynamic"], found], [row["source"] for row in case.rows(data)[::10]]
+    alone = {"texts": texts, "batch": 1, "threads": 1, "beams": 1, "tokens": None}
+    raced = among_peers(
+        work.parent / "venv", "writing", model=case.model, work=work / "peer", ours=ours, loads=[alone], scored=[]
+    )
+    (load,), report = raced["loads"], Report.model_validate_json((found.parent / REPORT_FILE).read_bytes())
+    return [
+        {"method": method, "size_mb": folder_bytes(folder) / 1e6, "peer_ms": load["peer"]["p50_ms"], **timing}
+        | candidate.comparison.model_dump(include={"examples", "original_score", "score", "agreement"})
+        for method, folder, timing, candidate in zip(
+            ("quantize", "run"), ours, load["ours"], (report.candidates[0], report.chosen)
+        )
+    ]
 
 
 def show(results: dict[str, Any]) -> None:

@@ -8,19 +8,22 @@ from typing import Any
 from benchmarks.cases import CASES, Case
 from benchmarks.chains import build
 from benchmarks.encoders import show_other_loads
+from benchmarks.finetuning import fine_tuned
 from benchmarks.peers.environment import among_peers
 from compress.reporting.terminal import table
 
 
 def measure(name: str, case: Case, data: Path, work: Path) -> Any:
     files = case.files(data, work / name)
+    model = fine_tuned(case.model, files["train"], work / name / "model") if case.is_fine_tuned_here else case.model
     judging = "--eval {dev}" if "dev" in files else ""
-    methods = {"export": "export", "run": f"run --data {{train}} {judging} {case.limits}"}
-    built = [build(case.model, [command], work / name / method, files) for method, command in methods.items()]
+    searched = "-".join(["run", *case.limits.split()[1::2]])
+    methods = {"export": "export", searched: f"run --data {{train}} {judging} {case.limits}"}
+    built = [build(model, [command], work / name / method, files) for method, command in methods.items()]
     results = among_peers(
         work / "venv",
         "race",
-        model=case.model,
+        model=model,
         train=files["train"],
         judged=[files["unseen"], *([data / case.elsewhere] if case.elsewhere else [])],
         work=work / name / "peers",
@@ -28,8 +31,8 @@ def measure(name: str, case: Case, data: Path, work: Path) -> Any:
         timed_tokens=8000,
         score_every_peer=False,
     )
-    for model, method, (_, minutes) in zip(results["models"], methods, built):
-        model.update(name=method, minutes=minutes)
+    for entry, method, (_, minutes) in zip(results["models"], methods, built):
+        entry.update(name=method, minutes=minutes)
     return results
 
 
