@@ -184,6 +184,7 @@ class Description(BaseModel):
     parameters: int | None = None
     vocabulary: int | None = None
     hidden: int | None = None
+    head_size: int | None = None
     layers: list[dict[str, int]] | None = None
     zeros: float | None = None
     """The share of the blocks' weights that is zero."""

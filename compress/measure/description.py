@@ -56,6 +56,7 @@ def describe_checkpoint(checkpoint: Checkpoint) -> Description:
         parameters=count_parameters(model),
         vocabulary=model.architecture.vocabulary if interface.tokenizer_json else None,
         hidden=model.architecture.hidden,
+        head_size=model.architecture.head_size,
         layers=[
             _sizes(layer, stack.architecture.group) for stack in model.stacks for layer in stack.architecture.layers
         ],

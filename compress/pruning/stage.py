@@ -11,7 +11,7 @@ from compress.model.building import copy, rebuild
 from compress.model.recording import Batch
 from compress.model.transformer import Transformer
 from compress.pruning.allocation import allocate
-from compress.pruning.heads import shrink_heads
+from compress.pruning.heads import can_shrink_heads, shrink_heads
 from compress.pruning.latency_table import LatencyTable
 from compress.pruning.refitting import refitted
 from compress.pruning.sparsity import sparsify
@@ -76,8 +76,8 @@ def _head_sizes(settings: Prune, model: Architecture, original: Architecture, ta
     if settings.head_size:
         return [min(settings.head_size, model.head_size)]
     half, is_priced = original.head_size // 2, table is not None and table.halved_head is not None
-    can_halve = is_priced and SMALLEST_HALF <= half < model.head_size and not can_merge(model)
-    return [model.head_size, half] if can_halve else [model.head_size]
+    can_halve = is_priced and can_shrink_heads(model) and not can_merge(model)
+    return [model.head_size, half] if can_halve and SMALLEST_HALF <= half < model.head_size else [model.head_size]
 
 
 def _within_fractions(

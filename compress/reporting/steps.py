@@ -68,7 +68,7 @@ def _describe(stage: dict[str, Any]) -> str:
     if stage["stage"] != "prune":
         return "Quantize" if stage["stage"] == "quantize" else "Start a student"
     aims = {"speedup": "to {:.1f}x", "hidden": "to width {}", "heads": "{:.0%} of heads", "ffn": "{:.0%} of neurons"}
-    aims["merge"] = "{:.0%} of tokens"
+    aims |= {"head_size": "to heads of {}", "merge": "{:.0%} of tokens"}
     zeros = [f"{stage['sparsity']['fraction']:.0%} of weights"] if "sparsity" in stage else []
     return ("Prune afresh " if stage.get("afresh") else "Prune ") + ", ".join(
         [words.format(stage[aim]) for aim, words in aims.items() if aim in stage] + zeros

@@ -64,6 +64,7 @@ def show_description(model: Description) -> None:
         "parameters": model.parameters and f"{model.parameters:,}",
         "vocabulary": model.vocabulary and f"{model.vocabulary:,} tokens",
         "hidden": model.hidden,
+        "head size": model.head_size,
         "heads": " ".join(str(layer["heads"]) for layer in layers),
         "cross heads": " ".join(str(layer["cross_heads"]) for layer in layers if "cross_heads" in layer),
         "ffn": " ".join(str(layer["ffn"]) for layer in layers),

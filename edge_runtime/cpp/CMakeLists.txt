@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(EdgeRuntime VERSION 0.4.2 LANGUAGES C CXX)
+project(EdgeRuntime VERSION 0.5.0 LANGUAGES C CXX)
 
 option(BUILD_SHARED_LIBS "Build a shared library" ON)
 option(EDGE_RUNTIME_EXAMPLE "Build the example program" ${PROJECT_IS_TOP_LEVEL})

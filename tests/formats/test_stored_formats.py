@@ -1,6 +1,6 @@
 """What earlier releases wrote still opens, and answers as it did. What a later one writes is refused with advice.
 
-Each folder is named for the version of its checkpoint, and holds the other formats as that release wrote them.
+Each folder is named for the version of its recipe, and holds the other formats as that release wrote them.
 """
 
 import json
