@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial, reduce
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from compress.settings import Prune
 
 # A speed-up tries heads of half the size too, unless they would be smaller than this.
 SMALLEST_HALF = 32
+# Whole heads were chosen on the very rows of the trial, which flatters them.
+HALVING_LEEWAY = 1.1
 # One batch in this many judges between ways to prune, and is kept from refitting.
 TRIAL_EVERY = 4
 
@@ -60,13 +63,14 @@ def prune(
         statistics, reference = measure(model, batches), merged_like(reference or model, None)
         ranked = {n: rank(x, statistics[n + 1]) for n, x in enumerate(model.blocks) if isinstance(x, FeedForward)}
         trial = Trial(reference, batches[1::TRIAL_EVERY])
-        model = trial.best(*map(cut, _head_sizes(settings, sizes, original, table if is_too_slow else None)))
+        cuts = map(cut, _head_sizes(settings, sizes, original, table if is_too_slow else None))
+        model = reduce(partial(trial.better, leeway=HALVING_LEEWAY), cuts)
         if width < sizes.hidden:
             model = narrow(model, choose_basis(model, statistics, width), batches)
         elif not sizes.is_causal:
             others = [index for index in range(len(batches)) if index % TRIAL_EVERY != 1]
             weights = [entry.token_weights(others) for entry in statistics[1:]]
-            model = trial.best(model, refitted(model, reference, [batches[index] for index in others], weights))
+            model = trial.better(model, refitted(model, reference, [batches[index] for index in others], weights))
     # Refitting fills in zeros, so a sparse model is made sparse again.
     return merged_like(model if sparsity is None else sparsify(model, batches, sparsity), sizes)
 

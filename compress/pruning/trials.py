@@ -18,16 +18,18 @@ class Trial:
         self._reference, self._batches = reference, batches
         self._losses: dict[Transformer, float] = {}
 
-    def best(self, *models: Transformer) -> Transformer:
-        """Return the one whose outputs are closest to the reference's, or the first among equals."""
-        return models[0] if len(models) == 1 else min(models, key=self._loss)
+    def better(self, first: Transformer, second: Transformer, leeway: float = 1) -> Transformer:
+        """Return the second if its loss is under the first's times `leeway`."""
+        return second if self._loss(second) < leeway * self._loss(first) else first
 
     def _loss(self, model: Transformer) -> float:
+        """Each row counts by the root of its divergence, or a few rows would decide."""
         if model not in self._losses:
-            self._losses[model] = sum(
-                divergence(model.architecture.kind, ours, theirs, counted_tokens(batch), PROBE_TEMPERATURE).sum().item()
+            rows = (
+                divergence(model.architecture.kind, ours, theirs, counted_tokens(batch), PROBE_TEMPERATURE)
                 for ours, theirs, batch in zip(self._outputs(model), self._expected, self._batches)
             )
+            self._losses[model] = sum(x.clamp_min(0).sqrt().sum().item() for x in rows)
         return self._losses[model]
 
     @cached_property

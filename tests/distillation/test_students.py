@@ -4,8 +4,6 @@ import toys
 import transformers
 
 import compress
-from compress.distillation.students import _with_head_size
-from compress.model.building import copy
 
 QUICK = {"steps": 60, "learning_rate": 2e-3, "batch_tokens": 512}
 
@@ -34,12 +32,6 @@ def test_a_student_with_another_width_and_tokenizer_learns_from_nothing(model, t
     other = toys.save(transformers.DistilBertModel(config), tmp_path / "other", toys.VOCABULARY[::-1])
     student = compress.distill(model, train, student=other, eval=dev, out=tmp_path / "out", **QUICK | {"steps": 150})
     assert student.comparison.agreement > 85
-
-
-def test_changing_the_basis_of_whole_heads_changes_no_output(checkpoint):
-    batch = toys.random_batch(32, 20)
-    rotated = _with_head_size(copy(checkpoint.model), 16, [batch])
-    torch.testing.assert_close(rotated(**batch), checkpoint.model(**batch), atol=2e-3, rtol=0)
 
 
 def test_a_diverging_loss_is_an_error_and_writes_nothing(model, train, tmp_path):

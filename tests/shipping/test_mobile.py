@@ -48,7 +48,7 @@ def save_with(exported, folder, **changes):
 
 @pytest.fixture(scope="module")
 def arm_bundle(float_bundle, shared):
-    return compress.quantize(float_bundle, target="arm64", out=shared / "for-phone").path
+    return compress.quantize(float_bundle, target="arm64", word_bits=4, out=shared / "for-phone").path
 
 
 @pytest.fixture(scope="module")

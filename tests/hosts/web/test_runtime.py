@@ -161,3 +161,9 @@ def test_a_quantized_model_writes(node, suite, target, tmp_path):
     """
     self_test, sampled = node(script, bundle=bundle)
     assert (self_test["passed"], len(sampled["ids"])) == (True, 6)
+
+
+def test_four_bit_words_give_pythons_answers(node, float_bundle, tmp_path):
+    bundle = compress.quantize(float_bundle, target="web", word_bits=4, out=tmp_path / "out").path
+    assert "BitShift" in compress.inspect(bundle).operators
+    assert node("return (await load(input.bundle)).selfTest();", bundle=bundle)["passed"]
