@@ -77,8 +77,8 @@ class Prune(Strict):
     sparsity: Sparsity | None = None
     afresh: bool = False
     """Prune the original, and not what the stages before this one made."""
-    tokens: PositiveInt = 24_000
-    """How many tokens to measure importance on."""
+    tokens: PositiveInt = 30_000
+    """How many tokens to measure importance on. An encoder keeps a fifth of them to try its cuts on."""
 
     @model_validator(mode="after")
     def _has_an_aim(self) -> Self:

@@ -11,9 +11,9 @@ from compress.model.architecture import Architecture
 from compress.model.blocks import Attention
 from compress.model.building import rebuild, set_weights
 from compress.model.transformer import Transformer
-from compress.pruning.algebra import Moments, damped, square_root
+from compress.pruning.algebra import Moments, damped, damped_inputs, square_root
 from compress.pruning.statistics import Statistics
-from compress.pruning.units import SENSITIVITY_DAMPING
+from compress.pruning.units import INPUT_DAMPING, SENSITIVITY_DAMPING
 
 
 def can_shrink_heads(sizes: Architecture) -> bool:
@@ -60,6 +60,9 @@ def _shrink(block: Attention, inputs: Moments, statistics: Statistics, size: int
     for reader, matrix in zip(block.readers, (to_query * (size / old) ** 0.5, to_key, to_value)):
         set_weights(reader, matrix @ reader.weight, matrix @ reader.bias)
     weight, kept = output.weight @ from_value.T, values.through(to_value)
+    # What one head has lost, the others may still hold.
+    missed = to_value @ values.covariance @ (output.weight - weight @ to_value).T
+    weight = weight + torch.linalg.solve(damped_inputs(kept.covariance, INPUT_DAMPING), missed).T
     set_weights(output, weight, output.bias + output.weight @ values.mean - weight @ kept.mean)
     block.unit_size = size
     return kept

@@ -25,10 +25,10 @@ from compress.settings import Prune
 
 # A speed-up tries heads of half the size too, unless they would be smaller than this.
 SMALLEST_HALF = 32
-# Whole heads were chosen on the very rows of the trial, which flatters them.
+# A trial is noisy, and halved heads are nearly always either a little better or far worse.
 HALVING_LEEWAY = 1.1
-# One batch in this many judges between ways to prune, and is kept from refitting.
-TRIAL_EVERY = 4
+# One batch in this many is kept from all fitting, to judge between ways to prune.
+TRIAL_EVERY = 5
 
 
 def prune(
@@ -60,19 +60,27 @@ def prune(
         return rebuild(smaller)
 
     if is_too_slow or any(x is not None for x in (settings.heads, settings.ffn, settings.hidden, settings.head_size)):
-        statistics, reference = measure(model, batches), merged_like(reference or model, None)
+        fitted, held = (batches, batches) if sizes.is_causal else _split(batches)
+        statistics, reference = measure(model, fitted), merged_like(reference or model, None)
         ranked = {n: rank(x, statistics[n + 1]) for n, x in enumerate(model.blocks) if isinstance(x, FeedForward)}
-        trial = Trial(reference, batches[1::TRIAL_EVERY])
+        trial = Trial(reference, held)
         cuts = map(cut, _head_sizes(settings, sizes, original, table if is_too_slow else None))
         model = reduce(partial(trial.better, leeway=HALVING_LEEWAY), cuts)
         if width < sizes.hidden:
             model = narrow(model, choose_basis(model, statistics, width), batches)
         elif not sizes.is_causal:
-            others = [index for index in range(len(batches)) if index % TRIAL_EVERY != 1]
-            weights = [entry.token_weights(others) for entry in statistics[1:]]
-            model = trial.better(model, refitted(model, reference, [batches[index] for index in others], weights))
+            weights = [entry.token_weights for entry in statistics[1:]]
+            model = trial.better(model, refitted(model, reference, fitted, weights))
     # Refitting fills in zeros, so a sparse model is made sparse again.
     return merged_like(model if sparsity is None else sparsify(model, batches, sparsity), sizes)
+
+
+def _split(batches: Sequence[Batch]) -> tuple[Sequence[Batch], Sequence[Batch]]:
+    """Return those to fit on, and those for the trial. Too few to part serve for both."""
+    if len(batches) < TRIAL_EVERY:
+        return batches, batches
+    held = range(TRIAL_EVERY // 2, len(batches), TRIAL_EVERY)
+    return [batch for index, batch in enumerate(batches) if index not in held], [batches[index] for index in held]
 
 
 def _head_sizes(settings: Prune, model: Architecture, original: Architecture, table: LatencyTable | None) -> list[int]:

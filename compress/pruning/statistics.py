@@ -1,6 +1,6 @@
 """What flows through each block on sample text, and how much the logits depend on it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -53,8 +53,9 @@ class Statistics:
     importances: list[Tensor] = field(default_factory=list)
     """For each batch, how much the logits depend on each of its tokens, before the norm."""
 
-    def token_weights(self, batches: Iterable[int]) -> Tensor:
-        importances = torch.cat([self.importances[index] for index in batches])
+    @property
+    def token_weights(self) -> Tensor:
+        importances = torch.cat(self.importances)
         return importances / importances.mean() + REFITTING_WEIGHT
 
 

@@ -59,7 +59,7 @@ def test_refitting_lets_a_twin_stand_in(checkpoint):
 def test_refitting_in_turn_restores_a_block_from_its_reference(checkpoint):
     original, damaged = checkpoint.model, copy(checkpoint.model)
     damaged.blocks[1].output.weight.zero_()
-    weights = [entry.token_weights(range(len(SAMPLE))) for entry in measure(original, SAMPLE)[1:]]
+    weights = [entry.token_weights for entry in measure(original, SAMPLE)[1:]]
     assert error(refitted(damaged, original, SAMPLE, weights), original) < error(damaged, original) / 2
 
 
