@@ -46,7 +46,9 @@ FUTILE_TOKENS = 1e6
 MENDING_TOKENS, EASY_SPEEDUP = 3e6, 3.5
 # Before any pruning has been timed, it is taken to last this many times as long as judging the original's INT8.
 # Judging more tokens than this takes longer, and pruning does not.
-PRUNING_PER_JUDGING, USUAL_JUDGED_TOKENS = 4, 50_000
+PRUNING_PER_JUDGING, USUAL_JUDGED_TOKENS = 7, 50_000
+# If time is short, the probe measures on less text, down to this share of the usual.
+LEAST_PROBE_SHARE = 0.55
 
 
 def search(job: Job, judge: Judge) -> None:
@@ -175,13 +177,12 @@ def _loss(candidate: Candidate) -> float:
 
 def _next_cut(job: Job, left: float) -> Prune | None:
     state, judging = job.state, job.state.judging_seconds[-1]
-    if left < 1.5 * (state.probe_seconds or _likely_probe_seconds(job)) + 2 * judging:
-        return None
-    if _is_at_the_floor(job):
+    affordable = (left - 2 * judging) / (1.5 * (state.probe_seconds or _likely_probe_seconds(job)))
+    if affordable < (1 if state.probe_seconds else LEAST_PROBE_SHARE) or _is_at_the_floor(job):
         return None
     if not state.history:
         probe = WRITING_PROBE_SPEEDUP if job.teacher.interface.writes else PROBE_SPEEDUP
-        return _aim_at(min(probe, _fastest_possible(job)))
+        return _with_tokens(_aim_at(min(probe, _fastest_possible(job))), min(affordable, 1))
     if _is_probing(job):
         factor = min(_reach(job, left) ** FIRST_CUT_POWER, LARGEST_CUT)
     else:
@@ -208,9 +209,12 @@ def _aim_at(speedup: float) -> Prune:
 
 def _thinned_to(job: Job, speedup: float) -> Prune:
     """This keeps the width, as going back must: at any speed, narrowing takes long training to mend."""
-    aim = _aim_at(speedup)
     times = 1 if job.state.steps_done else REFITTING_SHARE * job.clock.left / job.state.probe_seconds
-    return aim.model_copy(update={"tokens": int(aim.tokens * min(max(times, 1), MOST_REFITTING))})
+    return _with_tokens(_aim_at(speedup), min(max(times, 1), MOST_REFITTING))
+
+
+def _with_tokens(aim: Prune, times: float) -> Prune:
+    return aim.model_copy(update={"tokens": int(aim.tokens * times)})
 
 
 def _cut_to(job: Job, speedup: float, in_reach: float) -> Prune:

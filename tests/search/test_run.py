@@ -17,6 +17,7 @@ from compress.folders import Output
 from compress.results import Verdict
 from compress.search import descent, job, rounds
 from compress.search.judging import Judge
+from compress.settings import Prune
 
 # Real timings of a tiny model are mostly noise, which would send each search a different way.
 HEADS = {"widths": [16, 64], "units": [1, 4], "ms": [[0.1, 0.4], [0.4, 1.6]]}
@@ -180,6 +181,14 @@ def test_judging_that_is_long_only_for_its_many_rows_does_not_stop_pruning(
     monkeypatch.setattr(descent, "USUAL_JUDGED_TOKENS", usual_tokens)
     result = compress.run(model, train, budget="15s", set=[FIXED_TABLE], out=tmp_path / "out")
     assert (len(result.candidates) > 1) == prunes
+
+
+@pytest.mark.slow
+def test_a_probe_that_only_just_fits_measures_on_less_text(steady_clock, monkeypatch, model, train, tmp_path):
+    dictate(monkeypatch, lambda _: losing(0.95))
+    monkeypatch.setattr(descent, "_likely_probe_seconds", lambda job: 0.5 * job.clock.left)
+    result = compress.run(model, train, budget="25s", set=[FIXED_TABLE], out=tmp_path / "out")
+    assert descent.LEAST_PROBE_SHARE <= result.stages[0]["tokens"] / Prune(speedup=2).tokens < 1
 
 
 def test_a_missed_goal_is_exit_1_with_the_closest_candidate(cli, model, train):
