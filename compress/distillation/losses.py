@@ -52,8 +52,8 @@ class Learner(nn.Module):
         for depth, pattern in inside.attention.items():
             if (theirs := lesson.get(f"attention.{depth}")) is not None and theirs.shape[2] == pattern.shape[2]:
                 pattern, target = _common_tokens(pattern.float(), theirs.float())
-                divergence = functional.kl_div((pattern + 1e-6).log(), target, reduction="none").sum(-1)
-                loss = loss + settings.attention_weight / len(DEPTHS) * _mean_over_tokens(divergence, mask)
+                strayed = functional.kl_div((pattern + 1e-6).log(), target, reduction="none").sum(-1)
+                loss = loss + settings.attention_weight / len(DEPTHS) * _mean_over_tokens(strayed, mask)
         return loss
 
     def _output_loss(self, ours: Tensor, theirs: Tensor, mask: Tensor) -> Tensor:

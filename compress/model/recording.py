@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from compress.model.architecture import Architecture
-from compress.model.blocks import CrossAttention
+from compress.model.blocks import Context, CrossAttention, State
 from compress.model.transformer import Transformer
 from edge_runtime.graph import Arrays
 
@@ -53,6 +53,11 @@ def example_batch(sizes: Architecture, rows: int, length: int) -> Batch:
 
 def inputs_of(batch: Batch) -> Batch:
     return {name: batch[name] for name in INPUTS if name in batch}
+
+
+def begin(model: Transformer, batch: Batch) -> tuple[State, Context]:
+    """Return what the model's first block takes. Only the head reads `focus`."""
+    return model.begin(**{name: x for name, x in inputs_of(batch).items() if name != "focus"})
 
 
 def counted_tokens(batch: Batch) -> Tensor:

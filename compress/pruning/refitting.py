@@ -9,7 +9,7 @@ from torch import Tensor
 from compress.hardware import autocast
 from compress.model.blocks import Block, Context, State
 from compress.model.building import copy, set_weights
-from compress.model.recording import Batch, inputs_of, real_tokens, recording
+from compress.model.recording import Batch, begin, real_tokens, recording
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import correction
 
@@ -73,5 +73,5 @@ class Abreast:
 
 
 def _begun(model: Transformer, batches: Sequence[Batch]) -> tuple[list[State], list[Context]]:
-    begun = [model.begin(**{name: x for name, x in inputs_of(batch).items() if name != "focus"}) for batch in batches]
+    begun = [begin(model, batch) for batch in batches]
     return [state for state, _ in begun], [context for _, context in begun]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from torch import nn
 
 from compress.hardware import autocast
-from compress.model.recording import Batch, inputs_of, real_tokens, recording, source_of, source_readers
+from compress.model.recording import Batch, begin, real_tokens, recording, source_of, source_readers
 from compress.model.transformer import Transformer
 from compress.pruning.algebra import Moments
 
@@ -15,7 +15,7 @@ def walk(model: Transformer, batches: Sequence[Batch]) -> Iterator[tuple[nn.Line
     if model.encoder is not None:
         yield from walk(model.encoder, [source_of(batch) for batch in batches])
     device, of_source = next(model.parameters()).device, source_readers(model)
-    begun = [model.begin(**{name: x for name, x in inputs_of(batch).items() if name != "focus"}) for batch in batches]
+    begun = [begin(model, batch) for batch in batches]
     for block in model.own_blocks:
         # Readers of the same tokens have the same inputs.
         layers = {

@@ -21,7 +21,7 @@ from edge_runtime.graph import Arrays
 UNSEEN_EVERY = 4
 # Convolutions are stored as integers only if that alone uses at most this share of the tolerance.
 FILTERS_SHARE = 0.7
-# Four-bit words move the outputs about twice as far as is otherwise tolerated, and a tenth as far as pruning does.
+# Four-bit words are asked for, and coarser than INT8, so they may use this many times the tolerance.
 FOUR_BIT_WORDS_SHARE = 4
 FINER_SHARES = (0.1, 0.25, 0.5, 0.75)
 # To learn where rounding does harm, the sites are rounded in this many runs of neighbours, each alone, on a few rows.
